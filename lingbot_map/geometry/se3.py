@@ -1,0 +1,32 @@
+"""Rigid transforms as 4x4 matrices."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from lingbot_map.arrays import Floats
+
+
+def pose(rotation: ArrayLike, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Floats:
+    """The transform that turns by a rotation matrix, then shifts."""
+    T = np.eye(4)
+    T[:3, :3], T[:3, 3] = rotation, xyz
+    return T
+
+
+def pose_from_quat(quat_xyzw: ArrayLike, xyz: ArrayLike) -> Floats:
+    return pose(Rotation.from_quat(quat_xyzw).as_matrix(), xyz)
+
+
+def quat_xyzw_of(T: Floats) -> Floats:
+    """The orientation of one transform, or of each in a stack."""
+    return Rotation.from_matrix(T[..., :3, :3]).as_quat()
+
+
+def inverse(T_a_b: Floats) -> Floats:
+    R_b_a = T_a_b[:3, :3].T
+    return pose(R_b_a, -R_b_a @ T_a_b[:3, 3])
+
+
+def transform(T_a_b: Floats, points_b: ArrayLike) -> Floats:
+    return np.asarray(points_b) @ T_a_b[:3, :3].T + T_a_b[:3, 3]

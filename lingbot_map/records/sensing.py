@@ -1,0 +1,53 @@
+"""Sensor data, free of any driver's dialect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lingbot_map.arrays import Floats, Floats32, Ints
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One turn of the LiDAR. Its arrays are finite, writable and C-ordered, and keep the driver's order."""
+
+    stamp_ns: int  # the time of the last point
+    frame: str
+    points: Floats32  # (N, 3) metres
+    times_s: Floats32  # (N,) relative to the stamp, so at most 0; all 0 in a cloud with no skew
+    intensity: Floats32  # (N,) 0 where the driver gives none
+    rings: NDArray[np.uint8]  # (N,) the laser that fired; all 0 where the driver gives none
+
+
+@dataclass(frozen=True)
+class ImuSamples:
+    """Finite IMU readings in the IMU's frame, with stamps that strictly rise. There may be none."""
+
+    stamps_ns: Ints  # (N,)
+    gyro_rad_s: Floats  # (N, 3)
+    accel_m_s2: Floats  # (N, 3) specific force: +g upwards at rest
+    gyro_variance: Floats  # (N,) of one reading, mean over the axes; 0 if unknown
+    accel_variance: Floats  # (N,) likewise
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Where the sensors sit on the robot."""
+
+    base_frame: str
+    T_base_lidar: Floats
+    T_base_imu: Floats
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A sweep with all that is needed to place it: the adapter's output.
+
+    As far as they exist, the IMU samples run from the last one at or before the previous sweep's stamp (for the first
+    sweep, its first point) to the first one at or after this sweep's stamp. So successive captures overlap a little.
+    """
+
+    sweep: Sweep
+    imu: ImuSamples
+    rig: Rig

@@ -1,0 +1,13 @@
+"""What a stage says about its own work."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    """A stage's totals since the start, for the report."""
+
+    stage: str  # adapter, preprocess, odometry, occupancy or export
+    sweeps: int  # taken in, usable or not
+    cpu_s: float
+    warnings: tuple[str, ...]  # whole sentences

@@ -1,0 +1,73 @@
+"""What preprocess hands to odometry, and what odometry makes of it."""
+
+from dataclasses import dataclass
+
+from lingbot_map.arrays import Floats, Floats32
+from lingbot_map.records.sensing import Capture, Sweep
+
+
+@dataclass(frozen=True)
+class SweepMotion:
+    """The LiDAR's poses at even steps of time over a sweep, in its frame at the sweep's stamp."""
+
+    duration_s: float  # the first pose is this long before the stamp; the last is at the stamp
+    poses: Floats  # (K, 4, 4)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The few points that stand for a sweep in registration, each the mean of some returns."""
+
+    points: Floats32  # (M, 3) in the sweep's frame
+    times_s: Floats32  # (M,)
+    counts: Floats32  # (M,) returns in each mean
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A capture whose sweep is cropped, cleaned and deskewed by the gyro: the output of preprocess."""
+
+    capture: Capture
+    applied: SweepMotion  # the deskew so far, which odometry replaces by its own
+    samples: Samples
+
+
+@dataclass(frozen=True)
+class Health:
+    """The evidence behind an estimate."""
+
+    tracking: bool  # False while the pose is only a prediction; such a sweep is not mapped
+    imu_used: bool
+    inlier_share: float  # of the samples that met the map, those that lie on it
+    residual_m: float  # typical distance of a matched sample from its surface
+    cost_before: float  # mean robust cost of a match at the predicted pose
+    cost_after: float
+    iterations: int
+    step_m: float  # how far the update moved the predicted pose
+    degeneracy: float  # 0 if the scene fixes every direction, 1 if it leaves one free
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The robot's state at a sweep's stamp."""
+
+    stamp_ns: int
+    base_frame: str
+    T_odom_base: Floats
+    T_map_odom: Floats  # a small turn that puts z against gravity; the newest is the best, for earlier poses too
+    twist_base: Floats  # (6,) linear, then angular velocity, in the base frame
+    pose_covariance: Floats  # (6, 6) x, y, z, then rotations about the odom frame's axes
+    twist_covariance: Floats  # (6, 6)
+    gyro_bias_rad_s: Floats  # (3,)
+    accel_bias_m_s2: Floats  # (3,)
+    health: Health
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A sweep in its place: the output of odometry."""
+
+    estimate: Estimate
+    sweep: Sweep  # fully deskewed into the LiDAR's frame at the stamp
+    T_base_lidar: Floats
+    velocity_lidar: Floats  # (3,) in that same frame: a point's beam began at its time times this
