@@ -11,7 +11,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning, unlike with `fastmath=True`.
-FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+OPTIONS: dict[str, Any] = {"cache": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def _cache_folder() -> Path:
@@ -27,7 +27,7 @@ numba.core.config.reload_config()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, and division by zero gives inf or NaN."""
-    return cast(Function, numba.njit(cache=True, fastmath=FAST_MATH, error_model="numpy")(function))
+    return cast(Function, numba.njit(**OPTIONS)(function))
 
 
 def step(function: Function) -> Function:
@@ -35,4 +35,5 @@ def step(function: Function) -> Function:
 
     Without reference counting, a call that passes a record of arrays costs nothing.
     """
-    return cast(Function, numba.njit(cache=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)(function))
+    options: dict[str, Any] = {**OPTIONS, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
