@@ -1,0 +1,167 @@
+"""The first stage: messages in, captures out."""
+
+from collections import deque
+
+from lingbot_map.errors import InputError
+from lingbot_map.records.sensing import Capture, Rig, Sweep
+from lingbot_map.sensors.cloud import CloudDecoder, warm_up
+from lingbot_map.sensors.imu import ImuBuffer
+from lingbot_map.sensors.messages import CLOUD, IMU, BrokenMessage, Message
+from lingbot_map.sensors.mounts import Mounts
+from lingbot_map.sensors.stamps import RisingStamps
+from lingbot_map.settings import AdapterSettings
+
+__all__ = ["Adapter", "warm_up"]
+
+# Waits are measured by the sweeps' stamps, not by the wall clock, so that live and offline runs agree.
+IMU_WAIT_NS = 1_000_000_000
+RIG_WAIT_NS = 2_000_000_000
+MOST_WAITING = 100
+MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
+
+
+class Adapter:
+    """Joins each sweep to the IMU samples that cover it and to the rig, in whatever order the messages come."""
+
+    def __init__(self, settings: AdapterSettings, expects_imu: bool = True) -> None:
+        self.clouds = 0  # taken in, usable or not
+        self._expects_imu = expects_imu
+        self._decoder = CloudDecoder()
+        self._imu = ImuBuffer()
+        self._mounts = Mounts(settings)
+        self._order: RisingStamps[Sweep] = RisingStamps()
+        self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
+        self._rig: Rig | None = None
+        self._rig_imu_frame: str | None = None
+        self._lidar_frame = ""
+        self._first_ns: int | None = None
+        self._released_ns: int | None = None
+        self._empty = self._broken = self._broken_in_a_row = self._without_imu = self._overflowed = 0
+        self._fault = ""  # why the last broken cloud was skipped
+        self._imu_lead_s: float | None = None  # of its clock over the LiDAR's, when a sweep last went without it
+
+    def add(self, msgtype: str, message: Message | None) -> list[Capture]:
+        """Take in a cloud, an IMU message or static transforms, and return the captures that this completes.
+
+        None stands for a message that could not be deserialised.
+        """
+        if msgtype == CLOUD:
+            self._add_cloud(message)
+        else:
+            collector = self._imu if msgtype == IMU else self._mounts
+            if message is None:
+                collector.broken += 1
+            else:
+                collector.add(message)
+        captures = []
+        while self._waiting and self._imu_is_settled() and self._rig_is_settled():
+            captures.append(self._capture())
+        return captures
+
+    def flush(self) -> list[Capture]:
+        """The input has ended: wait for nothing more. Raises InputError if no cloud held a valid point."""
+        self._hold(self._order.flush())
+        if self._first_ns is None:
+            if self._broken:
+                raise self._unreadable()
+            raise InputError(
+                f"None of the {self.clouds} clouds holds a valid point. "
+                "Check that the LiDAR is uncovered and that the driver's range limits let returns through."
+            )
+        return [self._capture() for _ in range(len(self._waiting))]
+
+    def warnings(self) -> list[str]:
+        counted = [
+            (self._empty, "Clouds skipped because they held no valid point"),
+            (self._broken, f"Clouds skipped because {self._fault}"),
+            (self._order.refused, "Clouds skipped because their stamps repeated or were out of order"),
+            (self._overflowed, "Clouds dropped while the static transforms or the IMU were awaited"),
+            (self._decoder.untimed, "Clouds taken as snapshots for lack of point times, which blurs a moving LiDAR"),
+            (self._imu.broken, "IMU messages skipped because a reading was missing or not finite"),
+            (self._imu.order.refused, "IMU messages skipped because their stamps repeated or were out of order"),
+            (self._mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
+            (self._without_imu, f"Sweeps without IMU samples ({self._why_no_imu()})"),
+        ]
+        return [f"{text}: {count}." for count, text in counted if count]
+
+    def _add_cloud(self, cloud: Message | None) -> None:
+        self.clouds += 1
+        try:
+            sweep = self._decode(cloud)
+        except BrokenMessage as fault:
+            self._broken += 1
+            self._broken_in_a_row += 1
+            self._fault = str(fault)
+            if self._broken_in_a_row >= MOST_FAULTS_IN_A_ROW:
+                raise self._unreadable() from None
+            return
+        self._broken_in_a_row = 0
+        if sweep is None:
+            self._empty += 1
+            return
+        self._hold(self._order.add(sweep.stamp_ns, sweep))
+        if self._order.refused_in_a_row >= MOST_FAULTS_IN_A_ROW:
+            raise InputError(
+                f"The clouds' stamps stopped or went back, to {sweep.stamp_ns * 1e-9:.3f} s. "
+                "Play a bag only once, and let the LiDAR's clock settle before mapping."
+            )
+
+    def _decode(self, cloud: Message | None) -> Sweep | None:
+        if cloud is None:
+            raise BrokenMessage("the bytes are garbled; copy or record the bag again")
+        sweep = self._decoder.decode(cloud)
+        if sweep is None:
+            return None
+        if sweep.stamp_ns <= 0:
+            raise BrokenMessage("the header has no stamp; have the driver stamp its clouds")
+        self._lidar_frame = self._lidar_frame or sweep.frame
+        if sweep.frame != self._lidar_frame:
+            raise InputError(
+                f"The cloud topic mixes the frames {self._lidar_frame!r} and {sweep.frame!r}. "
+                "Give each LiDAR a topic of its own."
+            )
+        return sweep
+
+    def _hold(self, sweeps: list[Sweep]) -> None:
+        for sweep in sweeps:
+            self._first_ns = self._first_ns or sweep.stamp_ns
+            self._overflowed += len(self._waiting) == MOST_WAITING
+            self._waiting.append(sweep)
+
+    def _imu_is_settled(self) -> bool:
+        """Whether the IMU has covered the oldest sweep, or is too far behind the newest to wait for."""
+        imu_ns = self._imu.order.newest_ns or 0
+        return (
+            not self._expects_imu
+            or imu_ns >= self._waiting[0].stamp_ns
+            or self._waiting[-1].stamp_ns - max(imu_ns, self._first_ns or 0) > IMU_WAIT_NS
+        )
+
+    def _rig_is_settled(self) -> bool:
+        return (
+            self._rig is not None
+            or self._waiting[-1].stamp_ns - self._waiting[0].stamp_ns > RIG_WAIT_NS
+            or self._mounts.is_complete(self._lidar_frame, self._imu.frame)
+        )
+
+    def _capture(self) -> Capture:
+        if self._rig is None or self._rig_imu_frame != self._imu.frame:
+            self._rig = self._mounts.rig(self._lidar_frame, self._imu.frame)
+            self._rig_imu_frame = self._imu.frame
+        sweep = self._waiting.popleft()
+        start_ns = self._released_ns or sweep.stamp_ns + round(float(sweep.times_s.min()) * 1e9)
+        samples = self._imu.take(start_ns, sweep.stamp_ns)
+        self._released_ns = sweep.stamp_ns
+        if len(samples.stamps_ns) == 0:
+            self._without_imu += 1
+            if (imu_ns := self._imu.order.newest_ns) is not None:
+                self._imu_lead_s = (imu_ns - sweep.stamp_ns) * 1e-9
+        return Capture(sweep, samples, self._rig)
+
+    def _why_no_imu(self) -> str:
+        if self._imu_lead_s is None:
+            return "no IMU message came in time; check adapter.imu_topic"
+        return f"the IMU's newest stamp was {self._imu_lead_s:+.1f} s from the sweep's: it paused or has another clock"
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"The clouds cannot be used because {self._fault}.")

@@ -1,0 +1,62 @@
+"""sensor_msgs/Imu to batches of samples."""
+
+from bisect import bisect_left, bisect_right
+from math import isfinite
+
+import numpy as np
+
+from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.sensors.messages import Message, frame_name, stamp_ns_of
+from lingbot_map.sensors.stamps import RisingStamps
+
+REACH_NS = 500_000_000  # a sample farther than this from a span of time says nothing about it
+MOST_SAMPLES = 40_000  # kept while no sweep asks for them
+ABSENT = -1.0  # as the first element of a covariance: the IMU does not measure this
+
+Reading = tuple[float, ...]  # gyro x, y, z, accelerometer x, y, z, and the variance of each sensor
+
+
+class ImuBuffer:
+    """Holds an IMU's readings until a sweep asks for them."""
+
+    def __init__(self) -> None:
+        self.frame: str | None = None  # None until a usable message has come
+        self.broken = 0
+        self.order: RisingStamps[tuple[int, Reading]] = RisingStamps()
+        self._stamps_ns: list[int] = []
+        self._readings: list[Reading] = []
+
+    def add(self, imu: Message) -> None:
+        gyro, accel = imu.angular_velocity, imu.linear_acceleration
+        gyro_covariance = imu.angular_velocity_covariance.tolist()
+        accel_covariance = imu.linear_acceleration_covariance.tolist()
+        motion = (gyro.x, gyro.y, gyro.z, accel.x, accel.y, accel.z)
+        if not isfinite(sum(motion)) or ABSENT in (gyro_covariance[0], accel_covariance[0]):
+            self.broken += 1
+            return
+        if self.frame is None:
+            self.frame = frame_name(imu.header.frame_id)
+        sample = stamp_ns_of(imu), (*motion, _variance(gyro_covariance), _variance(accel_covariance))
+        for stamp_ns, reading in self.order.add(sample[0], sample):
+            self._stamps_ns.append(stamp_ns)
+            self._readings.append(reading)
+        if len(self._stamps_ns) > MOST_SAMPLES:
+            self._forget(MOST_SAMPLES // 2)
+
+    def take(self, start_ns: int, end_ns: int) -> ImuSamples:
+        """The samples that span this time, with one at or beyond each end. Those before it are forgotten."""
+        stamps_ns = self._stamps_ns
+        self._forget(max(bisect_right(stamps_ns, start_ns) - 1, bisect_left(stamps_ns, start_ns - REACH_NS)))
+        count = min(bisect_left(stamps_ns, end_ns) + 1, bisect_right(stamps_ns, end_ns + REACH_NS))
+        table = np.array(self._readings[:count], np.float64).reshape(-1, 8)
+        columns = (table[:, 0:3], table[:, 3:6], table[:, 6], table[:, 7])
+        return ImuSamples(np.array(stamps_ns[:count], np.int64), *(column.copy() for column in columns))
+
+    def _forget(self, count: int) -> None:
+        del self._stamps_ns[:count], self._readings[:count]
+
+
+def _variance(covariance: list[float]) -> float:
+    """The mean of the diagonal, or 0 for unknown."""
+    variance = (covariance[0] + covariance[4] + covariance[8]) / 3
+    return variance if isfinite(variance) and variance > 0 else 0.0

@@ -1,0 +1,86 @@
+"""Where the sensors sit: from /tf_static, or from the settings."""
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.errors import InputError
+from lingbot_map.geometry.frames import FrameTree
+from lingbot_map.geometry.se3 import inverse, pose_from_quat, quat_xyzw_of
+from lingbot_map.records.sensing import Rig
+from lingbot_map.sensors.messages import Message, frame_name
+from lingbot_map.settings import AdapterSettings
+
+USUAL_BASE_FRAME = "base_link"
+QUATERNION_SLACK = 0.01  # how far from 1 the norm of a rounded quaternion may be
+
+
+class Mounts:
+    """Collects static transforms, and works out the rig from them."""
+
+    def __init__(self, settings: AdapterSettings) -> None:
+        if settings.quat_imu_lidar_xyzw and not _is_unit(settings.quat_imu_lidar_xyzw):
+            raise InputError("adapter.quat_imu_lidar_xyzw is no unit quaternion. For no rotation, give [0, 0, 0, 1].")
+        self._settings = settings
+        self._base_frame = frame_name(settings.base_frame)
+        self._tree = FrameTree()
+        self.broken = 0
+
+    def add(self, tf: Message) -> None:
+        """Take in a tf2_msgs/TFMessage."""
+        for stamped in tf.transforms:
+            parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
+            try:
+                self._tree.add(parent, child, _pose_of(stamped.transform))
+            except ValueError:
+                self.broken += 1
+
+    def is_complete(self, lidar_frame: str, imu_frame: str | None) -> bool:
+        """Whether both sensors are linked to the robot, so that no further transform is worth waiting for."""
+        base_frame = self._base_frame or USUAL_BASE_FRAME
+        return all(
+            self._tree.lookup(base_frame, frame or lidar_frame) is not None for frame in (lidar_frame, imu_frame)
+        )
+
+    def rig(self, lidar_frame: str, imu_frame: str | None) -> Rig:
+        """The rig by what is known now. A missing IMU is put at the LiDAR. The first call fixes the base frame."""
+        T_imu_lidar = np.eye(4) if imu_frame is None else self._extrinsic(lidar_frame, imu_frame)
+        anchors = [(lidar_frame, np.eye(4))] + ([] if imu_frame is None else [(imu_frame, T_imu_lidar)])
+        candidates = [self._base_frame] if self._base_frame else [USUAL_BASE_FRAME, self._tree.root(lidar_frame)]
+        for base_frame in candidates:
+            for anchor, T_anchor_lidar in reversed(anchors) if base_frame == imu_frame else anchors:
+                if (T_base_anchor := self._tree.lookup(base_frame, anchor)) is not None:
+                    self._base_frame = base_frame
+                    T_base_lidar = T_base_anchor @ T_anchor_lidar
+                    return Rig(base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
+        raise InputError(
+            f"No static transform links the base frame {self._base_frame!r} to the LiDAR's frame {lidar_frame!r} "
+            f"({self._known()}). Publish one, or change adapter.base_frame."
+        )
+
+    def _extrinsic(self, lidar_frame: str, imu_frame: str) -> Floats:
+        """T_imu_lidar. Position and orientation each come from the settings if they are there."""
+        xyz, quat_xyzw = self._settings.xyz_imu_lidar_m, self._settings.quat_imu_lidar_xyzw
+        if xyz and quat_xyzw:
+            return pose_from_quat(quat_xyzw, xyz)
+        T_imu_lidar = self._tree.lookup(imu_frame, lidar_frame)
+        if T_imu_lidar is None or not imu_frame:  # two frames without a name need not be the same
+            raise InputError(
+                f"No static transform links the IMU's frame {imu_frame!r} to the LiDAR's frame {lidar_frame!r} "
+                f"({self._known()}). Publish one, or set both adapter.xyz_imu_lidar_m and adapter.quat_imu_lidar_xyzw."
+            )
+        return pose_from_quat(quat_xyzw or quat_xyzw_of(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
+
+    def _known(self) -> str:
+        return f"/tf_static has {', '.join(map(repr, self._tree.frames())) or 'no frames'}"
+
+
+def _is_unit(quat_xyzw: tuple[float, ...]) -> bool:
+    return bool(abs(np.linalg.norm(quat_xyzw) - 1) < QUATERNION_SLACK)
+
+
+def _pose_of(transform: Message) -> Floats:
+    q, t = transform.rotation, transform.translation
+    quat_xyzw, xyz = (q.x, q.y, q.z, q.w), (t.x, t.y, t.z)
+    if not (_is_unit(quat_xyzw) and np.isfinite(xyz).all()):
+        raise ValueError("not a rigid transform")
+    return pose_from_quat(quat_xyzw, xyz)

@@ -1,0 +1,50 @@
+"""Keeping a stream's stamps in order."""
+
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+JUMP_NS = 1_000_000_000
+
+
+class RisingStamps(Generic[Item]):
+    """Lets through only items whose stamps strictly rise.
+
+    An item that jumps far ahead, like the very first, is believed only when the next one follows it. Otherwise one
+    stray stamp from the future would shut out all that come after.
+    """
+
+    def __init__(self) -> None:
+        self.refused = 0
+        self.refused_in_a_row = 0
+        self.newest_ns: int | None = None  # of those let through
+        self._doubted: tuple[int, Item] | None = None
+
+    def add(self, stamp_ns: int, item: Item) -> list[Item]:
+        passed = []
+        if self._doubted is not None:
+            if stamp_ns > self._doubted[0]:
+                passed = self.flush()
+            else:
+                self._doubted = None
+                self._refuse()
+        if self.newest_ns is None or stamp_ns > self.newest_ns + JUMP_NS:
+            self._doubted = stamp_ns, item
+        elif stamp_ns > self.newest_ns:
+            self.newest_ns, self.refused_in_a_row = stamp_ns, 0
+            passed.append(item)
+        else:
+            self._refuse()
+        return passed
+
+    def flush(self) -> list[Item]:
+        """Believe the item in doubt, if there is one."""
+        if self._doubted is None:
+            return []
+        (self.newest_ns, item), self._doubted = self._doubted, None
+        self.refused_in_a_row = 0
+        return [item]
+
+    def _refuse(self) -> None:
+        self.refused += 1
+        self.refused_in_a_row += 1
