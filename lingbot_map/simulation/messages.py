@@ -1,0 +1,84 @@
+"""Simulated measurements as ROS messages, made without ROS."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from lingbot_map.arrays import Floats
+from lingbot_map.geometry.se3 import quat_xyzw_of
+from lingbot_map.sensors.cloud import DATATYPES
+from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
+
+TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)
+
+
+class Recorded(NamedTuple):
+    """A message as a recorder meets it."""
+
+    topic: str
+    arrival_ns: int
+    message: Message
+
+    @property
+    def msgtype(self) -> str:
+        return self.message.__msgtype__
+
+    def serialized(self) -> bytes:
+        return bytes(TYPESTORE.serialize_cdr(self.message, self.msgtype))
+
+
+def cloud_message(points: NDArray[np.void], stamp_ns: int, frame: str) -> Message:
+    """A PointCloud2 of a structured (height, width) array, in that array's layout."""
+    codes = {name: code for code, name in DATATYPES.items()}
+    layout: Mapping[str, tuple] = points.dtype.fields or {}
+    fields = [
+        _new("sensor_msgs/msg/PointField", name, offset, codes[dtype.str[1:]], 1)
+        for name, (dtype, offset, *_) in layout.items()
+    ]
+    is_bigendian = any(dtype.byteorder == ">" for dtype, *_ in layout.values())
+    (height, width), data = points.shape, np.frombuffer(points.tobytes(), np.uint8)
+    steps = points.itemsize, width * points.itemsize
+    return _new(CLOUD, _header(stamp_ns, frame), height, width, fields, is_bigendian, *steps, data, False)
+
+
+def imu_message(gyro: Floats, accel: Floats, variances: tuple[float, float], stamp_ns: int, frame: str) -> Message:
+    no_orientation = _new("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0), np.array([-1.0] + [0.0] * 8)
+    gyro_covariance, accel_covariance = (variance * np.eye(3).ravel() for variance in variances)
+    motion = _vector(gyro), gyro_covariance, _vector(accel), accel_covariance
+    return _new(IMU, _header(stamp_ns, frame), *no_orientation, *motion)
+
+
+def static_transforms_message(parent: str, T_parent_children: Mapping[str, Floats]) -> Message:
+    def stamped(child: str, T: Floats) -> Message:
+        rotation = _new("geometry_msgs/msg/Quaternion", *quat_xyzw_of(T).tolist())
+        transform = _new("geometry_msgs/msg/Transform", _vector(T[:3, 3]), rotation)
+        return _new("geometry_msgs/msg/TransformStamped", _header(0, parent), child, transform)
+
+    return _new(TF, [stamped(child, T) for child, T in T_parent_children.items()])
+
+
+def write_bag(folder: Path, stream: Iterable[Recorded], storage: StoragePlugin = StoragePlugin.MCAP) -> None:
+    """Write a rosbag2 into a folder that does not exist yet."""
+    with Writer(folder, version=8, storage_plugin=storage) as writer:
+        connections = {}
+        for each in stream:
+            if each.topic not in connections:
+                connections[each.topic] = writer.add_connection(each.topic, each.msgtype, typestore=TYPESTORE)
+            writer.write(connections[each.topic], each.arrival_ns, each.serialized())
+
+
+def _new(msgtype: str, *values: Message) -> Message:
+    return TYPESTORE.types[msgtype](*values)
+
+
+def _header(stamp_ns: int, frame: str) -> Message:
+    return _new("std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(stamp_ns, 1_000_000_000)), frame)
+
+
+def _vector(xyz: Floats) -> Message:
+    return _new("geometry_msgs/msg/Vector3", *xyz.tolist())
