@@ -62,6 +62,34 @@ class OdometrySettings:
 class OccupancySettings:
     resolution_m: float = setting(0.05, "The side of a grid cell.", unit="m", limits=(0.01, 1.0))
     max_range_m: float = setting(20.0, "How far from the LiDAR the grid is drawn.", unit="m", limits=(1.0, 100.0))
+    step_height_m: float = setting(
+        0.12, "The highest step that the robot drives over, up or down.", unit="m", limits=(0.05, 1.0)
+    )
+    robot_height_m: float = setting(
+        1.5, "The robot passes under whatever is higher above the ground.", unit="m", limits=(0.1, 10.0)
+    )
+    robot_radius_m: float = setting(
+        0.15, "The ground this near to the driven path is free.", unit="m", limits=(0.05, 3.0)
+    )
+    max_slope_deg: float = setting(15.0, "Steeper ground is an obstacle.", unit="deg", limits=(3.0, 45.0))
+    ground_gap_m: float = setting(
+        0.6,
+        "The longest stretch of unseen ground that is bridged, if beams passed low over it.",
+        unit="m",
+        limits=(0.0, 5.0),
+    )
+    min_sweeps: int = setting(2, "How many sweeps must hit a spot before it is an obstacle.", limits=(1, 100))
+
+
+@dataclass(frozen=True)
+class ExportSettings:
+    image_format: str = setting("pgm", "The format of the map's image.", choices=("pgm", "png"))
+    cloud_format: str = setting("pcd", "The format of the point cloud.", choices=("pcd", "ply"))
+    trajectory_format: str = setting(
+        "tum", "With kitti, trajectory.kitti is written beside trajectory.tum.", choices=("tum", "kitti")
+    )
+    align_to_walls: bool = setting(False, "Turn the saved map's frame so that the walls run along its axes.")
+    close_border: bool = setting(False, "Mark unknown cells that touch free ones as occupied.")
 
 
 @dataclass(frozen=True)
@@ -72,3 +100,4 @@ class Settings:
     preprocess: PreprocessSettings = PreprocessSettings()
     odometry: OdometrySettings = OdometrySettings()
     occupancy: OccupancySettings = OccupancySettings()
+    export: ExportSettings = ExportSettings()

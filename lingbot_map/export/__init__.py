@@ -1,0 +1,1 @@
+"""Gathers tiles and poses, and writes the result folder."""

@@ -1,0 +1,1 @@
+"""Turns placed sweeps into tiles of free, occupied and unknown cells."""

@@ -1,0 +1,49 @@
+"""What occupancy hands to export, and the grid that comes of it."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lingbot_map.arrays import Floats, Floats32, Ints
+
+UNKNOWN, FREE, OCCUPIED = -1, 0, 100  # a grid's cells, as in nav_msgs/OccupancyGrid
+TILE_CELLS = 64  # along each side of a tile
+
+Cells = NDArray[np.int8]
+Marks = NDArray[np.uint8]
+
+
+class Mark(IntEnum):
+    """What one visit found in a cell. Where visits disagree, the higher mark wins, or the newer if both are sure."""
+
+    UNSEEN = 0
+    LIKELY_FREE = 1
+    LIKELY_OCCUPIED = 2
+    SURELY_FREE = 3
+    SURELY_OCCUPIED = 4
+    DRIVEN = 5
+
+
+@dataclass(frozen=True)
+class MapUpdate:
+    """Tiles in the odom frame. Each replaces what was sent before for the same submap and place."""
+
+    cell_m: float
+    submaps_ns: Ints  # (N,) the submap of each tile, named by the stamp of the pose that it hangs on
+    driven_m: Floats  # (N,) how far the robot had driven by that stamp
+    places: Ints  # (N, 2) x and y of the lower-left corner, in tiles
+    ground_m: Floats  # (N,) the typical height of the ground
+    marks: Marks  # (N, 64, 64) with row 0 the lowest y
+    point_counts: Ints  # (N,) how many of the points belong to each tile
+    points: Floats32  # (M, 4) x, y, z and intensity, tile after tile
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One floor in the map frame."""
+
+    cells: Cells  # (height, width) with row 0 the lowest y
+    resolution_m: float
+    origin_xy_m: tuple[float, float]  # the outer corner of cell (0, 0)
