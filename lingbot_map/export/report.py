@@ -1,0 +1,103 @@
+"""report.json for programs and report.html for people."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lingbot_map import __version__
+from lingbot_map.arrays import Floats
+from lingbot_map.export.findings import findings, verdict
+from lingbot_map.export.report_figures import bar_chart, line_chart, map_figure
+from lingbot_map.formats.atomic import atomic_write
+from lingbot_map.records.mapping import Grid
+from lingbot_map.records.status import StageStatus
+from lingbot_map.records.tracking import Estimate, Health
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white; max-width: 64rem; margin: 2rem auto;
+       padding: 0 1rem }
+td, th { text-align: left; padding: 0 1.5rem 0 0 }
+li { overflow-wrap: anywhere }
+figure { margin: 0 }
+figcaption { font-size: 14px }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(19rem, 1fr)); gap: 1.5rem }
+.charts text { font-size: 11px; fill: #55606e }
+.map svg { width: 100%; max-height: 80vh; background: #cdcdcd }
+.map image { image-rendering: pixelated }
+"""
+
+
+def write_report(
+    folder: Path, estimates: Sequence[Estimate], T_map_base: Floats, grid: Grid | None, statuses: Sequence[StageStatus]
+) -> None:
+    """Write both reports of a run that has at least one pose."""
+    summary = _summary(estimates, T_map_base, statuses)
+    with atomic_write(folder / "report.json") as file:
+        file.write(json.dumps(summary, indent=2).encode() + b"\n")
+    with atomic_write(folder / "report.html") as file:
+        file.write(_page(summary, estimates, T_map_base, grid).encode(errors="replace"))
+
+
+def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequence[StageStatus]) -> dict[str, Any]:
+    sweeps = max([len(estimates), *(status.sweeps for status in statuses)])
+    return {
+        "version": __version__,
+        "base_frame": estimates[-1].base_frame,
+        "sweeps": sweeps,
+        "sweeps_used": sum(bool(estimate.health.tracking) for estimate in estimates),
+        "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),
+        "path_length_m": round(float(np.linalg.norm(np.diff(T_map_base[:, :3, 3], axis=0), axis=1).sum()), 3),
+        "loop_closures": 0,  # no stage closes loops
+        "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
+        "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
+        "verdict": verdict(estimates),
+    }
+
+
+def _page(summary: dict[str, Any], estimates: Sequence[Estimate], T_map_base: Floats, grid: Grid | None) -> str:
+    facts = {
+        "Sweeps used": f"{summary['sweeps_used']} of {summary['sweeps']}",
+        "Drive": f"{summary['path_length_m']:.1f} m in {summary['duration_s']:.1f} s",
+        "Base frame": summary["base_frame"],
+    }
+    rows = "".join(f"<tr><th>{name}</th><td>{escape(fact)}</td></tr>" for name, fact in facts.items())
+    warnings = "".join(f"<li>{escape(warning)}</li>" for warning in summary["warnings"])
+    times_s = np.array([estimate.stamp_ns - estimates[0].stamp_ns for estimate in estimates]) * 1e-9
+    state = {
+        "height_m": T_map_base[:, 2, 3],
+        "velocity_m_s": [estimate.twist_base[:3] for estimate in estimates],
+        "gyro_bias_rad_s": [estimate.gyro_bias_rad_s for estimate in estimates],
+        "accel_bias_m_s2": [estimate.accel_bias_m_s2 for estimate in estimates],
+    }
+    health = {each.name: [getattr(estimate.health, each.name) for estimate in estimates] for each in fields(Health)}
+
+    def charts(series: dict[str, Any]) -> str:
+        return "".join(line_chart(name, times_s, np.array(values, np.float64)) for name, values in series.items())
+
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<title>lingbot-map report</title>
+<style>{STYLE}</style>
+<h1>lingbot-map report</h1>
+<table>{rows}</table>
+<h2>Warnings</h2>
+{f"<ul>{warnings}</ul>" if warnings else "<p>None.</p>"}
+<h2>Map and path</h2>
+{map_figure(grid, T_map_base[:, :2, 3])}
+<h2>Tracking</h2>
+<div class="charts">{charts(health)}</div>
+<h2>Motion and IMU biases</h2>
+<div class="charts">{charts(state)}</div>
+<h2>Time per stage</h2>
+<div class="charts">{bar_chart("CPU milliseconds per sweep", summary["cpu_ms_per_sweep"])}</div>
+<h2>Verdict</h2>
+<p>{escape(summary["verdict"])}</p>
+</html>
+"""

@@ -1,0 +1,188 @@
+"""Settings as users give them: in a YAML file, as `name=value`, or as ROS parameters."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from difflib import get_close_matches
+from math import isfinite
+from pathlib import Path
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+
+import yaml
+
+from lingbot_map.errors import InputError
+from lingbot_map.formats.atomic import atomic_write
+from lingbot_map.settings import Settings, Spec
+
+ALL_NODES, PARAMETERS = "/**", "ros__parameters"
+NOT_SETTINGS = ("use_sim_time", "start_type_description_service", "qos_overrides")  # every ROS node has these
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+DEEPEST_KEY = 12  # also ends an alias that holds itself
+
+
+class Declaration(NamedTuple):
+    default: Any
+    kind: Any  # str, bool, int, float or a tuple of one of them
+    spec: Spec
+
+
+GROUPS = get_type_hints(Settings)
+DECLARATIONS = {
+    f"{name}.{each.name}": Declaration(each.default, get_type_hints(group)[each.name], each.metadata["spec"])
+    for name, group in GROUPS.items()
+    for each in fields(group)
+}
+
+
+def read_settings(path: Path | None = None, assignments: Iterable[str] = ()) -> Settings:
+    """The defaults, changed by a file and then by each `name=value`."""
+    values = {} if path is None else _read_file(path)
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"{assignment!r} has no value. Write it as name=value.")
+        values[name] = text
+    return settings_from(values)
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    """The defaults, changed by these values, each under its full name."""
+    settings = Settings()
+    for name, value in values.items():
+        checked = _checked(name, value)
+        group, key = name.split(".")
+        settings = replace(settings, **{group: replace(getattr(settings, group), **{key: checked})})
+    return settings
+
+
+def values_of(settings: Settings) -> dict[str, Any]:
+    """Every setting under its full name."""
+    return {f"{group}.{key}": value for group, values in asdict(settings).items() for key, value in values.items()}
+
+
+def write_settings(path: Path, settings: Settings) -> None:
+    """Write a ROS parameter file. Empty lists are left out where they are the default: ROS cannot load them."""
+    groups = {
+        group: {
+            key: value for key, value in values.items() if value != () or DECLARATIONS[f"{group}.{key}"].default != ()
+        }
+        for group, values in asdict(settings).items()
+    }
+    with atomic_write(path) as file:
+        yaml.safe_dump({ALL_NODES: {PARAMETERS: groups}}, file, encoding="utf-8", allow_unicode=True, sort_keys=False)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}. Check its path.") from error
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not Unicode text")
+        where = f"{path}, line {mark.line + 1}," if mark else path
+        raise InputError(
+            f"{where} is not YAML: {problem}. Write `name: value` lines in UTF-8, without tabs."
+        ) from error
+    if document is None:
+        return {}
+    if not isinstance(document, yaml.MappingNode):
+        raise InputError(f"{path} holds no settings. Write `name: value` lines, with a space after the colon.")
+    values: dict[str, Any] = {}
+    for keys, node in _leaves(document, ()):
+        name = _setting_name(keys)
+        if name is None or (name in GROUPS and _text_of(node) == ""):
+            continue
+        with _located(f"{path}, line {node.start_mark.line + 1}"):
+            value = _checked(name, _text_of(node))
+            if values.setdefault(name, value) != value:
+                raise InputError(f"{name} is given twice. Keep one.")
+    return values
+
+
+@contextmanager
+def _located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _leaves(node: yaml.Node, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], yaml.Node]]:
+    """Each value with the keys that lead to it."""
+    if isinstance(node, yaml.MappingNode) and len(keys) < DEEPEST_KEY:
+        for key, child in node.value:
+            yield from _leaves(child, (*keys, str(_text_of(key))))
+    else:
+        yield keys, node
+
+
+def _setting_name(keys: tuple[str, ...]) -> str | None:
+    """The setting that these keys name. None for what a robot's parameter file holds for ROS or for other nodes."""
+    node_keys: tuple[str, ...] = ()
+    if PARAMETERS in keys:
+        at = keys.index(PARAMETERS)
+        node_keys, keys = keys[:at], keys[at + 1 :]
+    name = ".".join(keys)
+    head = name.split(".")[0]
+    for_us = not node_keys or node_keys[-1].endswith("*") or "lingbot" in node_keys[-1] or head in GROUPS
+    return name if for_us and head and head not in NOT_SETTINGS else None
+
+
+def _text_of(node: yaml.Node) -> str | list[str] | None:
+    """A value as it was typed. The declaration gives it its type: YAML would take 1e-3 for a word and 010 for 8."""
+    if isinstance(node, yaml.ScalarNode):
+        return "" if node.tag.endswith(":null") else node.value
+    if isinstance(node, yaml.SequenceNode) and all(isinstance(each, yaml.ScalarNode) for each in node.value):
+        return [each.value for each in node.value]
+    return None
+
+
+def _checked(name: str, value: Any) -> Any:
+    """The value in the setting's own type, if the setting exists and takes it."""
+    if name not in DECLARATIONS:
+        same_key = [known for known in DECLARATIONS if known.split(".")[1] == name.split(".")[-1]]
+        nearest = same_key or get_close_matches(name, DECLARATIONS, n=1, cutoff=0.0)
+        raise InputError(f"There is no setting {name!r}. Did you mean {' or '.join(nearest)}?")
+    _, kind, spec = DECLARATIONS[name]
+    try:
+        if get_origin(kind) is not tuple:
+            return _scalar(kind, spec, value)
+        items = _split(value) if isinstance(value, str) else list(value)
+        if spec.lengths and len(items) not in spec.lengths:
+            raise ValueError
+        return tuple(_scalar(get_args(kind)[0], spec, item) for item in items)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{name} cannot be {value!r}. Give {describe(name)}.") from None
+
+
+def _split(text: str) -> list[str]:
+    inside = text.strip().removeprefix("[").removesuffix("]").strip()
+    return [item.strip() for item in inside.split(",")] if inside else []
+
+
+def _scalar(kind: type, spec: Spec, value: Any) -> Any:
+    if not isinstance(value, str | int | float):
+        raise TypeError
+    scalar = BOOLEANS[str(value).lower()] if kind is bool else kind(str(value))
+    if (
+        (kind is float and not isfinite(scalar))
+        or (spec.limits and not spec.limits[0] <= scalar <= spec.limits[1])
+        or (spec.choices and scalar not in spec.choices)
+    ):
+        raise ValueError
+    return scalar
+
+
+def describe(name: str) -> str:
+    """The values that a setting takes, in words."""
+    _, kind, spec = DECLARATIONS[name]
+    if get_origin(kind) is tuple:
+        count = " or ".join(map(str, spec.lengths)) or "any count of"
+        what = f"a list of {count} {'words' if get_args(kind)[0] is str else 'numbers'}"
+    else:
+        what = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}[kind]
+    if spec.choices:
+        what = f"{what} out of {', '.join(spec.choices)}"
+    if spec.limits:
+        what = f"{what} from {spec.limits[0]:g} to {spec.limits[1]:g}"
+    return f"{what} ({spec.unit})" if spec.unit else what
