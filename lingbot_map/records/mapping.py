@@ -10,6 +10,7 @@ from lingbot_map.arrays import Floats, Floats32, Ints
 
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100  # a grid's cells, as in nav_msgs/OccupancyGrid
 TILE_CELLS = 64  # along each side of a tile
+SLICE_M = 0.1  # a voxel is this high, and 2 x 2 cells wide
 
 Cells = NDArray[np.int8]
 Marks = NDArray[np.uint8]
@@ -24,6 +25,11 @@ class Mark(IntEnum):
     SURELY_FREE = 3
     SURELY_OCCUPIED = 4
     DRIVEN = 5
+
+
+# Index these by marks.
+FREE_MARKS = np.isin(list(Mark), (Mark.LIKELY_FREE, Mark.SURELY_FREE, Mark.DRIVEN))
+OCCUPIED_MARKS = np.isin(list(Mark), (Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED))
 
 
 @dataclass(frozen=True)
@@ -47,3 +53,4 @@ class Grid:
     cells: Cells  # (height, width) with row 0 the lowest y
     resolution_m: float
     origin_xy_m: tuple[float, float]  # the outer corner of cell (0, 0)
+    origin_yaw_rad: float = 0.0  # only in maps from elsewhere; nav2's costmaps and AMCL ignore it

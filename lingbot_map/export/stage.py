@@ -1,0 +1,159 @@
+"""The export stage: the only one that writes files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from lingbot_map.arrays import Floats, Floats32
+from lingbot_map.errors import InputError
+from lingbot_map.export.atlas import Atlas, Tile
+from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
+from lingbot_map.export.report import write_report
+from lingbot_map.export.walls import wall_angle_rad
+from lingbot_map.formats.cloud import write_cloud
+from lingbot_map.formats.map_json import write_map_json
+from lingbot_map.formats.nav2_map import write_nav2_map
+from lingbot_map.formats.settings_file import write_settings
+from lingbot_map.formats.trajectory import write_kitti, write_tum
+from lingbot_map.geometry.se3 import pose
+from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
+from lingbot_map.records.status import StageStatus
+from lingbot_map.records.tracking import Estimate
+from lingbot_map.settings import Settings
+
+USUAL_BASE_HEIGHT_M = 0.8  # half-way between a base frame on the ground and one that is carried
+OPTIONAL_FILES = re.compile(r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|trajectory\.kitti")
+
+
+class Export:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._estimates: list[Estimate] = []
+        self._atlas = Atlas()
+        self._warnings: dict[str, str] = {}  # by subject
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        self._estimates.append(estimate)
+
+    def add_map(self, update: MapUpdate) -> None:
+        self._atlas.add(update)
+
+    def grid(self) -> Grid | None:
+        """The floor that the robot is on, in the map frame of the estimates."""
+        T_map_odom = self._estimates[-1].T_map_odom if self._estimates else np.eye(4)
+        floors = self._atlas.floors(T_map_odom)
+        return self._grid_of(floors[self._floor_at(-1, floors)], T_map_odom) if floors else None
+
+    def warnings(self) -> list[str]:
+        return list(self._warnings.values())
+
+    def save(self, folder: Path, statuses: Sequence[StageStatus]) -> None:
+        """Write the result folder, the most precious files first."""
+        if not self._estimates:
+            raise InputError("There is nothing to save, as no sweep has been placed. Check the cloud and IMU topics.")
+        T_map_odom = self._estimates[-1].T_map_odom
+        floors = self._atlas.floors(T_map_odom)
+        if self._settings.export.align_to_walls and floors:
+            T_map_odom = self._along_walls(max(floors, key=len), T_map_odom)
+        T_map_base = T_map_odom @ np.array([estimate.T_odom_base for estimate in self._estimates])
+
+        written = self._write_trajectory(folder, T_map_base)
+        grid = None
+        if floors:
+            grid, map_files = self._write_floors(folder, floors, T_map_odom)
+            written += [*map_files, self._write_cloud(folder, floors, T_map_odom)]
+        write_settings(folder / "settings.yaml", self._settings)
+        write_report(folder, self._estimates, T_map_base, grid, self._with_own_warnings(statuses))
+        for path in folder.iterdir():
+            if OPTIONAL_FILES.fullmatch(path.name) and path not in written:
+                path.unlink()  # of an earlier result: it would pass for a part of this one
+
+    def _floor_at(self, sweep: int, floors: list[list[Tile]]) -> int:
+        """The floor whose ground lies most nearly under the robot at this sweep."""
+        if len(floors) == 1 or not self._estimates:
+            return 0
+        x, y, z = self._estimates[sweep].T_odom_base[:3, 3]
+        tile_m = TILE_CELLS * self._atlas.cell_m
+
+        def distance_m(tile: Tile) -> float:
+            aside_m = np.hypot((tile.place[0] + 0.5) * tile_m - x, (tile.place[1] + 0.5) * tile_m - y)
+            return float(max(aside_m - tile_m, 0.0) + abs(z - USUAL_BASE_HEIGHT_M - tile.ground_m))
+
+        return min(range(len(floors)), key=lambda floor: min(map(distance_m, floors[floor])))
+
+    def _grid_of(self, tiles: list[Tile], T_map_odom: Floats) -> Grid | None:
+        wanted_m = self._settings.occupancy.resolution_m
+        grid = grid_of(tiles, self._atlas.cell_m, T_map_odom, wanted_m)
+        if grid is None:
+            return None
+        if grid.resolution_m > 1.5 * wanted_m:
+            self._warnings["size"] = (
+                f"At {wanted_m:g} m the map would have more than {MAX_SIDE:,} cells a side or {MAX_CELLS:,} in all, "
+                f"so it was written at {grid.resolution_m:g} m. Set occupancy.resolution_m={grid.resolution_m:g}."
+            )
+        return with_closed_border(grid) if self._settings.export.close_border else grid
+
+    def _along_walls(self, tiles: list[Tile], T_map_odom: Floats) -> Floats:
+        grid = grid_of(tiles, self._atlas.cell_m, T_map_odom, self._atlas.cell_m)
+        angle_rad = wall_angle_rad(grid) if grid else 0.0
+        return pose(Rotation.from_euler("z", -angle_rad).as_matrix()) @ T_map_odom
+
+    def _write_trajectory(self, folder: Path, T_map_base: Floats) -> list[Path]:
+        write_tum(folder / "trajectory.tum", [estimate.stamp_ns for estimate in self._estimates], T_map_base)
+        if self._settings.export.trajectory_format != "kitti":
+            return []
+        write_kitti(folder / "trajectory.kitti", T_map_base)
+        return [folder / "trajectory.kitti"]
+
+    def _write_floors(
+        self, folder: Path, floors: list[list[Tile]], T_map_odom: Floats
+    ) -> tuple[Grid | None, list[Path]]:
+        """Write each floor's map. Returns the grid of the floor where the drive began, and the files."""
+        start = self._floor_at(0, floors)
+        first_grid, files = None, []
+        for above, tiles in enumerate(floors, -start):
+            if (grid := self._grid_of(tiles, T_map_odom)) is None:
+                continue
+            name = "map" if above == 0 else f"map_{'up' if above > 0 else 'down'}{abs(above)}"
+            image, yaml, json = (
+                folder / f"{name}.{end}" for end in (self._settings.export.image_format, "yaml", "json")
+            )
+            write_nav2_map(yaml, image, grid)
+            write_map_json(json, grid, float(np.median([self._atlas.height_of(tile, T_map_odom) for tile in tiles])))
+            files += [image, yaml, json]
+            first_grid = grid if above == 0 else first_grid
+        self._warnings.pop("floors", None)
+        if len(floors) > 1:
+            names = ", ".join(path.name for path in files[1::3])
+            self._warnings["floors"] = (
+                f"The drive covers {len(floors)} floors. From the lowest, their maps are {names}."
+            )
+        return first_grid, files
+
+    def _write_cloud(self, folder: Path, floors: list[list[Tile]], T_map_odom: Floats) -> Path:
+        path = folder / f"map.{self._settings.export.cloud_format}"
+        clouds = [self._atlas.points_of(tile) for tiles in floors for tile in tiles]
+        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom))
+        return path
+
+    def _with_own_warnings(self, statuses: Sequence[StageStatus]) -> list[StageStatus]:
+        """The statuses, with what has come to light only while saving."""
+        own = next((status for status in statuses if status.stage == "export"), StageStatus("export", 0, 0.0, ()))
+        others = [status for status in statuses if status is not own]
+        return [*others, replace(own, warnings=tuple(self.warnings()))]
+
+
+def _in_map_frame(clouds: list[Floats32], T_map_odom: Floats) -> Iterator[Floats32]:
+    turn = pose(T_map_odom[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
+    shift = np.append(T_map_odom[:3, 3], 0.0).astype(np.float32)
+    return (cloud @ turn + shift for cloud in clouds)
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache."""
+    marks = np.full((TILE_CELLS, TILE_CELLS), Mark.DRIVEN, np.uint8)
+    grid_of([Tile((0, 0), 0, 0.0, 0.0, marks, ())], 1.0, np.eye(4), 1.0)

@@ -1,0 +1,170 @@
+"""Maps as nav2's map_server loads them: an image and a YAML file."""
+
+from collections.abc import Callable
+from math import isfinite
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from PIL import Image
+
+from lingbot_map.errors import InputError
+from lingbot_map.formats.atomic import atomic_write
+from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN, Cells, Grid
+
+OCCUPIED_GREY, UNKNOWN_GREY, FREE_GREY = 0, 205, 254
+OCCUPIED_THRESH = 0.65
+FREE_THRESH = 0.196  # grey 205 is 0.19608, so with the customary 0.25 unknown space would load as free
+IMAGE_OPTIONS: dict[str, dict[str, Any]] = {".pgm": {"format": "PPM"}, ".png": {"format": "PNG", "compress_level": 1}}
+FLAGS = {"true": True, "yes": True, "y": True, "on": True, "false": False, "no": False, "n": False, "off": False}
+
+
+class Description(NamedTuple):
+    """A map's YAML file."""
+
+    image: str
+    resolution: float
+    origin: tuple[float, float, float]
+    negate: bool
+    occupied_thresh: float
+    free_thresh: float
+    mode: str
+
+
+def write_nav2_map(yaml_path: Path, image_path: Path, grid: Grid) -> None:
+    """Write a trinary map. The image is a .pgm or .png in the YAML file's folder."""
+    grey_of_cell = np.full(256, UNKNOWN_GREY, np.uint8)
+    grey_of_cell[[FREE, OCCUPIED]] = FREE_GREY, OCCUPIED_GREY
+    image = Image.fromarray(grid.cells.view(np.uint8)[::-1]).point(grey_of_cell.tolist())
+    with atomic_write(image_path) as file:
+        image.save(file, **IMAGE_OPTIONS[image_path.suffix])
+    description = {
+        "image": image_path.name,
+        "mode": "trinary",
+        "resolution": float(grid.resolution_m),
+        "origin": [*map(float, grid.origin_xy_m), float(grid.origin_yaw_rad)],
+        "negate": 0,
+        "occupied_thresh": OCCUPIED_THRESH,
+        "free_thresh": FREE_THRESH,
+    }
+    with atomic_write(yaml_path) as file:
+        yaml.safe_dump(
+            description, file, encoding="utf-8", allow_unicode=True, sort_keys=False, default_flow_style=None
+        )
+
+
+def read_nav2_map(yaml_path: Path) -> Grid:
+    """The grid that map_server publishes for this file, as of Jazzy 1.3.7."""
+    description = _read_description(yaml_path)
+    grey, opaque = _read_image(_find_image(yaml_path, description.image))
+    cells = _cell_of_grey(description)[grey]
+    if description.mode != "raw":
+        cells[~opaque] = UNKNOWN
+    x, y, yaw = description.origin
+    return Grid(np.ascontiguousarray(cells[::-1]), description.resolution, (x, y), yaw)
+
+
+def _cell_of_grey(description: Description) -> Cells:
+    grey = np.arange(256)
+    if description.mode == "raw":
+        return np.where(grey <= OCCUPIED, grey, UNKNOWN).astype(np.int8)
+    shade = grey.astype(np.float32) / np.float32(255)
+    occupancy = shade if description.negate else 1 - shade
+    free, occupied = np.float32(description.free_thresh), np.float32(description.occupied_thresh)
+    cells = np.full(256, UNKNOWN, np.int8)
+    if description.mode == "scale":
+        between = (free < occupancy) & (occupancy < occupied)
+        cells[between] = np.floor((occupancy[between] - free) / (occupied - free) * 100 + 0.5)
+    cells[occupancy >= occupied] = OCCUPIED
+    cells[occupancy <= free] = FREE
+    return cells
+
+
+def _read_description(path: Path) -> Description:
+    try:
+        document = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all text, as each key knows its own type
+    except OSError as error:
+        raise InputError(f"Cannot read the map {path}: {error.strerror}. Give the map's .yaml file.") from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}," if mark else path
+        raise InputError(f"{where} is not YAML. Give the map's .yaml file, in UTF-8 and without tabs.") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{path} does not describe a map. Give the .yaml file that names the map's image.")
+    values = {"mode": "trinary", **document}
+
+    def value(key: str, convert: Callable[[Any], Any], wanted: str) -> Any:
+        if key not in values:
+            raise InputError(f"{path} has no `{key}`. Add it as {wanted}.")
+        try:
+            return convert(values[key])
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise InputError(f"{path}: `{key}` cannot be {values[key]!r}. Give {wanted}.") from None
+
+    return Description(
+        image=value("image", _file_name, "the image's file name"),
+        resolution=value("resolution", _positive, "a cell's side in metres, such as 0.05"),
+        origin=value("origin", _origin, "[x, y, yaw]"),
+        negate=value("negate", _flag, "0 or 1"),
+        occupied_thresh=value("occupied_thresh", _number, f"a number such as {OCCUPIED_THRESH}"),
+        free_thresh=value("free_thresh", _number, f"a number such as {FREE_THRESH}"),
+        mode=value("mode", _mode, "trinary, scale or raw"),
+    )
+
+
+def _number(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ValueError
+    return number
+
+
+def _positive(text: str) -> float:
+    if (number := _number(text)) <= 0:
+        raise ValueError
+    return number
+
+
+def _origin(items: list[str]) -> tuple[float, float, float]:
+    if not isinstance(items, list):
+        raise TypeError
+    x, y, yaw = map(_number, items)
+    return x, y, yaw
+
+
+def _flag(text: str) -> bool:
+    return FLAGS[text.lower()] if text.isalpha() else int(text) != 0
+
+
+def _mode(text: str) -> str:
+    if text.lower() not in ("trinary", "scale", "raw"):
+        raise ValueError
+    return text.lower()
+
+
+def _file_name(text: str) -> str:
+    if not text.strip():
+        raise ValueError
+    return text
+
+
+def _find_image(yaml_path: Path, name: str) -> Path:
+    """ROS 1's saver wrote absolute paths, which break when a map is copied: its image is then beside the YAML file."""
+    named = yaml_path.parent / name
+    beside = yaml_path.parent / PureWindowsPath(name).name
+    return beside if not named.is_file() and beside.is_file() else named
+
+
+def _read_image(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Each pixel's grey level, and whether it is opaque."""
+    try:
+        with Image.open(path) as image:
+            if image.mode.startswith("I"):  # 16 bits, which Pillow would clip instead of scaling
+                grey = np.round(np.asarray(image) / 257).astype(np.uint8)
+                return grey, np.ones(grey.shape, np.bool_)
+            pixels = np.asarray(image.convert("RGBA").convert("LA"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
+        raise InputError(f"Cannot read the map's image {path}: {reason}. Check `image` in the YAML file.") from error
+    return pixels[..., 0], pixels[..., 1] == 255

@@ -1,0 +1,210 @@
+"""The square of tiles around the robot in which evidence is gathered."""
+
+from collections import deque
+from math import ceil, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lingbot_map.arrays import Bools, Floats, Floats32, Ints
+from lingbot_map.jit import kernel
+from lingbot_map.occupancy.columns import judge_columns
+from lingbot_map.occupancy.drawing import draw
+from lingbot_map.occupancy.ground import Ground, find_ground
+from lingbot_map.occupancy.rules import Rules
+from lingbot_map.occupancy.view import View, clear, note_lowest_beams, placed, view_of
+from lingbot_map.occupancy.voxels import Voxels, VoxelStore
+from lingbot_map.records.mapping import TILE_CELLS, MapUpdate, Mark
+from lingbot_map.records.sensing import Sweep
+
+LEEWAY_TILES = 1  # how far the LiDAR may stray from the middle tile before the window follows
+VIEWS_KEPT = 8
+STOREY_M, STOREY_SLOPE = 1.0, 0.07  # a climb of this much, plus this slope, may have led to another floor
+TILE_COLUMNS = TILE_CELLS // 2
+
+
+class Window:
+    """Its tiles come and go as it moves. Those that come in together are a submap."""
+
+    def __init__(self, rules: Rules, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
+        self._rules = rules
+        self._half = ceil((rules.range_m + rules.radius_m + 2 * rules.patch_m) / rules.tile_m) + LEEWAY_TILES
+        self._side = 2 * self._half + 1
+        self._first_tile = self._tile_of(lidar_xyz) - self._half
+        patches = self._side * round(rules.tile_m / rules.patch_m)
+
+        self._store = VoxelStore()
+        self._views: deque[tuple[View, int]] = deque()
+        self._sweeps = 0
+        self._lowest_beam = np.full((patches, patches), np.inf, np.float32)
+        self._trail = np.full((patches, patches), np.inf, np.float32)
+        self._driven = np.zeros((self._side * TILE_CELLS,) * 2, np.bool_)
+        self._submaps_ns = np.full((self._side, self._side), stamp_ns, np.int64)
+        self._driven_m = np.full((self._side, self._side), driven_m)
+        self._changed = np.zeros((self._side, self._side), np.bool_)
+        self._lidar_xyz, self._base_z, self._checked_z = lidar_xyz, 0.0, lidar_xyz[2]
+
+    @property
+    def _corner(self) -> Floats:
+        return np.append(self._first_tile * self._rules.tile_m, 0.0)
+
+    def _tile_of(self, xyz: Floats) -> Ints:
+        return np.floor(xyz[:2] / self._rules.tile_m).astype(np.int64)
+
+    def is_centred_on(self, lidar_xyz: Floats) -> bool:
+        return bool(np.abs(self._tile_of(lidar_xyz) - self._first_tile - self._half).max() <= LEEWAY_TILES)
+
+    def is_on_another_level(self, lidar_xyz: Floats) -> bool:
+        """Whether the LiDAR is so far above or below its trail that one ground may not serve both."""
+        if abs(lidar_xyz[2] - self._checked_z) < STOREY_M / 5:
+            return False
+        self._checked_z = lidar_xyz[2]
+        rows, cols = np.nonzero(np.isfinite(self._trail))
+        x, y, z = lidar_xyz - self._corner
+        away_m = np.hypot(cols * self._rules.patch_m - x, rows * self._rules.patch_m - y)
+        return bool(np.any(np.abs(self._trail[rows, cols] - z) > STOREY_M + STOREY_SLOPE * away_m))
+
+    def centre_on(self, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
+        tiles = self._tile_of(lidar_xyz) - self._half - self._first_tile
+        self._first_tile += tiles
+        cols, rows = (TILE_COLUMNS * tiles).tolist()
+        self._store.shift(rows, cols, self._side * TILE_COLUMNS, self._rules)
+        self._lowest_beam = self._shifted(self._lowest_beam, tiles, np.inf)
+        self._trail = self._shifted(self._trail, tiles, np.inf)
+        self._driven = self._shifted(self._driven, tiles, False)
+        self._submaps_ns = self._shifted(self._submaps_ns, tiles, stamp_ns)
+        self._driven_m = self._shifted(self._driven_m, tiles, driven_m)
+        self._changed = self._shifted(self._changed, tiles, False)
+
+    def _shifted(self, layer: NDArray[Any], tiles: Ints, blank: float) -> NDArray[Any]:
+        side = len(layer)
+        cols, rows = np.clip(tiles * (side // self._side), -side, side)
+        source = tuple(slice(max(by, 0), side + min(by, 0)) for by in (rows, cols))
+        target = tuple(slice(max(-by, 0), side + min(-by, 0)) for by in (rows, cols))
+        moved = np.full_like(layer, blank)
+        moved[target] = layer[source]
+        return moved
+
+    def drive(self, from_base: Floats, to_base: Floats, lidar_xyz: Floats) -> None:
+        """Note the ground that the robot has just covered."""
+        corner = self._corner
+        _paint_track(self._driven, from_base - corner, to_base - corner, self._rules)
+        x, y, z = lidar_xyz - corner
+        self._trail[int(y / self._rules.patch_m), int(x / self._rules.patch_m)] = z
+        self._lidar_xyz, self._base_z = lidar_xyz, to_base[2]
+        _note_reach(self._changed, x, y, self._rules)
+
+    def add(self, sweep: Sweep, T_odom_lidar: Floats, mean_origin: Floats) -> None:
+        """Weigh a sweep's hits and misses."""
+        corner, store = self._corner, self._store
+        view = view_of(sweep.points, T_odom_lidar, mean_origin)
+        clear(store.voxels, view, corner)
+        note_lowest_beams(self._lowest_beam, view, corner, self._rules)
+
+        returns = np.empty((len(sweep.points), 5), np.float32)
+        count = _select_returns(returns, sweep.points, sweep.intensity, T_odom_lidar, corner, self._rules)
+        self._sweeps += 1
+        store.add(returns[:count], self._sweeps, self._rules)
+
+        # A voxel that did not exist yet missed this view, so it is asked again later: what has moved in is cleared too.
+        self._views.append((view, store.births))
+        if len(self._views) > VIEWS_KEPT:
+            view, births = self._views.popleft()
+            clear(store.born_since(births), view, corner)
+
+    def changes(self) -> MapUpdate:
+        """Draw the tiles that have been in range since `forget_changes`. This alters nothing."""
+        rules, voxels = self._rules, self._store.voxels
+        ground = find_ground(voxels, self._trail, tuple(self._lidar_xyz - self._corner), self._base_z, rules)
+        columns = judge_columns(voxels, ground, self._side * TILE_COLUMNS, rules)
+        cells = draw(columns, ground, self._lowest_beam, rules)
+        cells[self._driven] = Mark.DRIVEN
+
+        rows, cols = np.nonzero(self._changed)
+        counts = np.zeros(self._changed.shape, np.int64)
+        points = _points_by_tile(voxels, columns.in_cloud, self._changed, counts, self._corner)
+        return MapUpdate(
+            cell_m=rules.cell_m,
+            submaps_ns=self._submaps_ns[rows, cols],
+            driven_m=self._driven_m[rows, cols],
+            places=np.column_stack([cols, rows]) + self._first_tile,
+            ground_m=self._tile_heights(ground, rows, cols),
+            marks=self._tiles_of(cells, rows, cols),
+            point_counts=counts[rows, cols],
+            points=points,
+        )
+
+    def forget_changes(self) -> None:
+        self._changed[:] = False
+
+    def _tiles_of(self, layer: NDArray[Any], rows: Ints, cols: Ints) -> NDArray[Any]:
+        size = len(layer) // self._side
+        return np.ascontiguousarray(layer.reshape(self._side, size, self._side, size)[rows, :, cols])
+
+    def _tile_heights(self, ground: Ground, rows: Ints, cols: Ints) -> Floats:
+        heights = self._tiles_of(ground.height, rows, cols)
+        return heights.mean(axis=(1, 2), dtype=np.float64)
+
+
+@kernel
+def _select_returns(
+    returns: Floats32, points: Floats32, intensity: Floats32, T_odom_lidar: Floats, corner: Floats, rules: Rules
+) -> int:
+    """Fill rows of x, y, z from the corner, intensity and range with the points in range. Returns how many."""
+    count = 0
+    for i in range(len(points)):
+        range_m = sqrt(points[i, 0] ** 2 + points[i, 1] ** 2 + points[i, 2] ** 2)
+        x, y, z = placed(T_odom_lidar, points, i)
+        returns[count, 0], returns[count, 1], returns[count, 2] = x - corner[0], y - corner[1], z
+        returns[count, 3], returns[count, 4] = intensity[i], range_m
+        count += range_m < rules.range_m
+    return count
+
+
+@kernel
+def _paint_track(driven: Bools, start: Floats, end: Floats, rules: Rules) -> None:
+    """Set the cells whose middles lie within the robot's radius of a line."""
+    x0, y0, x1, y1 = start[0] / rules.cell_m, start[1] / rules.cell_m, end[0] / rules.cell_m, end[1] / rules.cell_m
+    radius = max(rules.radius_m / rules.cell_m, 0.75)
+    length_squared = (x1 - x0) ** 2 + (y1 - y0) ** 2 + 1e-9
+    for row in range(max(int(min(y0, y1) - radius), 0), min(int(max(y0, y1) + radius) + 1, len(driven))):
+        for col in range(max(int(min(x0, x1) - radius), 0), min(int(max(x0, x1) + radius) + 1, len(driven))):
+            x, y = col + 0.5 - x0, row + 0.5 - y0
+            along = min(max((x * (x1 - x0) + y * (y1 - y0)) / length_squared, 0.0), 1.0)
+            if (x - along * (x1 - x0)) ** 2 + (y - along * (y1 - y0)) ** 2 <= radius**2:
+                driven[row, col] = True
+
+
+@kernel
+def _note_reach(changed: Bools, x: float, y: float, rules: Rules) -> None:
+    """Set the tiles that are at least partly in range of a spot."""
+    tile_m = TILE_CELLS * rules.cell_m
+    for row in range(len(changed)):
+        for col in range(len(changed)):
+            gap_x = max(abs((col + 0.5) * tile_m - x) - tile_m / 2, 0.0)
+            gap_y = max(abs((row + 0.5) * tile_m - y) - tile_m / 2, 0.0)
+            changed[row, col] |= gap_x**2 + gap_y**2 <= (rules.range_m + rules.radius_m) ** 2
+
+
+@kernel
+def _points_by_tile(voxels: Voxels, in_cloud: Bools, wanted: Bools, counts: Ints, corner: Floats) -> Floats32:
+    """The chosen voxels of the wanted tiles as points in the odom frame, tile after tile. Fills in the counts."""
+    for i in range(len(voxels)):
+        tile = voxels[i]["row"] // TILE_COLUMNS, voxels[i]["col"] // TILE_COLUMNS
+        counts[tile] += in_cloud[i] and wanted[tile]
+    ends, total = np.empty(counts.shape, np.int64), 0
+    for row in range(len(counts)):
+        for col in range(len(counts)):
+            ends[row, col] = total
+            total += counts[row, col]
+    points = np.empty((total, 4), np.float32)
+    for i in range(len(voxels)):
+        voxel = voxels[i]
+        tile = voxel["row"] // TILE_COLUMNS, voxel["col"] // TILE_COLUMNS
+        if in_cloud[i] and wanted[tile]:
+            at = ends[tile]
+            points[at, 0], points[at, 1] = voxel["x"] + corner[0], voxel["y"] + corner[1]
+            points[at, 2], points[at, 3] = voxel["z"], voxel["intensity"]
+            ends[tile] += 1
+    return points
