@@ -102,7 +102,7 @@ class Adapter:
         self._hold(self._order.add(sweep.stamp_ns, sweep))
         if self._order.refused_in_a_row >= MOST_FAULTS_IN_A_ROW:
             raise InputError(
-                f"The clouds' stamps stopped or went back, to {sweep.stamp_ns * 1e-9:.3f} s. "
+                f"The clouds' stamps stopped, went back or keep jumping, now to {sweep.stamp_ns * 1e-9:.3f} s. "
                 "Play a bag only once, and let the LiDAR's clock settle before mapping."
             )
 
