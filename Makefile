@@ -1,0 +1,41 @@
+# `make demo` and `make test` set up all they need, each in a virtual environment of its own.
+PYTHON ?= python3
+DEMO := .venv
+TEST := .venv-test$(if $(ROS_DISTRO),-$(ROS_DISTRO))
+
+.PHONY: demo test docs clean
+
+demo: $(DEMO)/ready
+	$(DEMO)/bin/lingbot-map demo --output out/demo --force
+
+# ROS brings pytest plugins that fail under a newer pytest, and the tests need none.
+test: $(TEST)/ready
+	$(TEST)/bin/python -m ruff check .
+	$(TEST)/bin/python -m ruff format --check .
+	$(TEST)/bin/python -m mypy
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(TEST)/bin/python -m pytest
+
+docs: $(DEMO)/ready
+	$(DEMO)/bin/python docs/settings_page.py
+
+clean:
+	rm -rf .venv .venv-test* build *.egg-info
+
+$(DEMO)/ready: setup.py
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+# The node tests use the ROS that is sourced, with its own NumPy, or else rclpy from wheels.
+$(TEST)/ready: setup.py test/ros/requirements.txt
+ifdef ROS_DISTRO
+	$(PYTHON) -m venv --system-site-packages $(TEST)
+	$(TEST)/bin/python -m pip install --quiet --editable '.[test]' \
+		"numpy==$$($(PYTHON) -c 'import numpy; print(numpy.__version__)')"
+else
+	$(PYTHON) -m venv $(TEST)
+	$(TEST)/bin/python -m pip install --quiet --editable '.[test]' --requirement test/ros/requirements.txt
+	$(TEST)/bin/python test/ros/build_interfaces.py test/ros/tf2_msgs
+endif
+	$(TEST)/bin/python -c 'import rclpy, tf2_msgs.msg'
+	touch $@

@@ -1,0 +1,45 @@
+"""Builds with both colcon and pip. The version and description are those of package.xml."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "lingbot_map"
+MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
+
+
+def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
+    return f"share/{NAME}/{folder}", sorted(map(str, Path(folder).glob(pattern)))
+
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        shared("launch", "*.launch.py"),
+        shared("config", "*.*"),
+    ],
+    install_requires=[
+        "numba>=0.57",
+        "numpy>=1.21",
+        "pillow>=9",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "rosbags>=0.11",
+        "scipy>=1.8",
+        "typer>=0.16",
+    ],
+    extras_require={"test": ["mypy", "pytest", "ruff", "types-PyYAML"]},
+    entry_points={
+        "console_scripts": ["lingbot-map = lingbot_map.entry:command", "lingbot-node = lingbot_map.entry:node"]
+    },
+    zip_safe=False,
+)
