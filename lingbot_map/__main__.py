@@ -1,0 +1,5 @@
+"""`python -m lingbot_map`"""
+
+from lingbot_map.entry import command
+
+command()

@@ -1,0 +1,1 @@
+"""The `lingbot-map` command."""

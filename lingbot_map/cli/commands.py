@@ -1,0 +1,68 @@
+"""The commands and their options. The heavy modules are imported on use, so that help and errors come at once."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lingbot_map.errors import InputError
+from lingbot_map.formats.settings_file import read_settings
+from lingbot_map.result_folder import check_writable, result_files
+from lingbot_map.settings import Settings
+
+app = typer.Typer(
+    help="LiDAR and IMU in, a map that nav2 can drive on out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A ROS 2 bag's folder, or an .mcap or .db3 file.")]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the result.")]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace a result that is already in the folder.")]
+
+
+@app.command()
+def demo(
+    output: Output = Path("out/demo"), config: Config = None, assignments: Assignments = None, force: Force = False
+) -> None:
+    """Simulate a drive round a hall, and map it."""
+    settings = _prepare(output, config, assignments, force)
+    from lingbot_map.cli.jobs import map_simulated_drive
+
+    map_simulated_drive(settings, output)
+
+
+@app.command()
+def build(
+    bag: BagPath, output: Output, config: Config = None, assignments: Assignments = None, force: Force = False
+) -> None:
+    """Turn a bag into a nav2 map, a point cloud, a trajectory and a report."""
+    settings = _prepare(output, config, assignments, force)
+    from lingbot_map.cli.jobs import map_bag
+
+    map_bag(bag, settings, output, draws_map=True)
+
+
+@app.command()
+def odometry(
+    bag: BagPath, output: Output, config: Config = None, assignments: Assignments = None, force: Force = False
+) -> None:
+    """Turn a bag into a trajectory and a report only."""
+    settings = _prepare(output, config, assignments, force)
+    from lingbot_map.cli.jobs import map_bag
+
+    map_bag(bag, settings, output, draws_map=False)
+
+
+def _prepare(output: Path, config: Path | None, assignments: list[str] | None, force: bool) -> Settings:
+    """Check all that can be checked before the work, and return the settings."""
+    settings = read_settings(config, assignments or ())
+    check_writable(output)
+    if not force and (files := result_files(output)):
+        raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")
+    return settings

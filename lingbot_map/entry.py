@@ -1,0 +1,35 @@
+"""The two programs. Both import late, so that NumPy loads only after its threads are limited."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lingbot_map.errors import InputError
+
+
+def command() -> None:
+    """`lingbot-map`"""
+    with _program():
+        from lingbot_map.cli.commands import app
+
+        app(prog_name="lingbot-map")
+
+
+def node() -> None:
+    """`lingbot-node`"""
+    with _program():
+        try:
+            from lingbot_map.nodes.main import main
+        except ModuleNotFoundError as error:
+            raise InputError(f"The nodes need ROS 2 ({error}). Source its setup.bash first.") from error
+        main(sys.argv)
+
+
+@contextmanager
+def _program() -> Iterator[None]:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, more threads only burn CPU
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"error: {error}")

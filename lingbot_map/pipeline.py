@@ -1,0 +1,92 @@
+"""The stages chained in one process. The nodes join the same stages by topics."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from lingbot_map.errors import InputError
+from lingbot_map.export import stage as export
+from lingbot_map.meter import Meter
+from lingbot_map.occupancy import stage as occupancy
+from lingbot_map.odometry import stage as odometry
+from lingbot_map.preprocess import stage as preprocess
+from lingbot_map.records.mapping import MapUpdate
+from lingbot_map.records.sensing import Capture
+from lingbot_map.records.tracking import Prepared, Registered
+from lingbot_map.sensors import adapter
+from lingbot_map.sensors.messages import CLOUD, Message
+from lingbot_map.settings import Settings
+
+Messages = Iterable[tuple[str, Message | None]]  # each after its type
+Record = TypeVar("Record")
+
+
+class Pipeline:
+    """Maps one recording."""
+
+    def __init__(self, settings: Settings, has_imu: bool = True, draws_map: bool = True) -> None:
+        self.cut_short: InputError | None = None  # why the input ended early; what came before is still mapped
+        self._settings, self._has_imu, self.draws_map = settings, has_imu, draws_map
+        self._export = export.Export(settings)
+        self._export_meter = Meter("export", self._export.warnings)
+        self._meters: dict[str, Meter] = {}
+
+    def run(self, messages: Messages) -> None:
+        captures = self._adapt(messages)
+        prepared = self._preprocess(captures)
+        registered = self._track(prepared)
+        for sweep in self._draw(registered) if self.draws_map else registered:
+            self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
+
+    def save(self, folder: Path) -> None:
+        notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
+        statuses = [meter.status() for meter in reversed(self._meters.values())]
+        self._export.save(folder, [*statuses, self._export_meter.status(notes)])
+
+    def _adapt(self, messages: Messages) -> Iterator[Capture]:
+        stage = adapter.Adapter(self._settings.adapter, self._has_imu)
+        meter = self._meters["adapter"] = Meter("adapter", stage.warnings)
+        adapter.warm_up()
+        try:
+            for msgtype, message in messages:
+                yield from (meter.sweep if msgtype == CLOUD else meter.timed)(stage.add, msgtype, message)
+            yield from meter.timed(stage.flush)
+        except InputError as fault:
+            if not self._export_meter.sweeps:
+                raise
+            self.cut_short = fault
+
+    def _preprocess(self, captures: Iterator[Capture]) -> Iterator[Prepared]:
+        stage = preprocess.Preprocess(self._settings.preprocess)
+        meter = self._meters["preprocess"] = Meter("preprocess", stage.warnings)
+        for capture in _warmed(captures, preprocess.warm_up):
+            if prepared := meter.sweep(stage.add, capture):
+                yield prepared
+
+    def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
+        stage = odometry.Odometry(self._settings.odometry)
+        meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
+        for prepared in _warmed(sweeps, odometry.warm_up):
+            yield from meter.sweep(stage.add, prepared)
+        yield from meter.timed(stage.flush)
+
+    def _draw(self, sweeps: Iterator[Registered]) -> Iterator[Registered]:
+        """Pass the sweeps on, and hand to export the tiles that they change."""
+        stage = occupancy.Occupancy(self._settings.occupancy)
+        meter = self._meters["occupancy"] = Meter("occupancy", stage.warnings)
+        for registered in _warmed(sweeps, occupancy.warm_up):
+            yield registered
+            self._keep(meter.sweep(stage.add, registered))
+        self._keep(meter.timed(stage.flush))
+
+    def _keep(self, update: MapUpdate | None) -> None:
+        if update is not None:
+            self._export_meter.timed(self._export.add_map, update)
+
+
+def _warmed(records: Iterator[Record], warm_up: Callable[[], None]) -> Iterator[Record]:
+    """Load kernels when the first record comes: bad input fails sooner, and the stage's time leaves it out."""
+    for count, record in enumerate(records):
+        if count == 0:
+            warm_up()
+        yield record
