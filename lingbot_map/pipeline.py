@@ -40,8 +40,8 @@ class Pipeline:
 
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
-        statuses = [meter.status() for meter in reversed(self._meters.values())]
-        self._export.save(folder, [*statuses, self._export_meter.status(notes)])
+        adapter_meter, *others = (*reversed(self._meters.values()), self._export_meter)
+        self._export.save(folder, [adapter_meter.status(notes), *(meter.status() for meter in others)])
 
     def _adapt(self, messages: Messages) -> Iterator[Capture]:
         stage = adapter.Adapter(self._settings.adapter, self._has_imu)

@@ -7,11 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 
 from lingbot_map.errors import InputError
+from lingbot_map.export.stage import OPTIONAL_FILES
 
-RESULT_NAMES = (
-    *(f"map.{suffix}" for suffix in ("yaml", "pgm", "png", "json", "pcd", "ply")),
-    *("trajectory.tum", "trajectory.kitti", "settings.yaml", "report.json", "report.html"),
-)
+USUAL_FILES = ("trajectory.tum", "settings.yaml", "report.json", "report.html")
 
 
 def check_writable(folder: Path) -> None:
@@ -22,7 +20,8 @@ def check_writable(folder: Path) -> None:
 
 
 def result_files(folder: Path) -> list[Path]:
-    return [folder / name for name in RESULT_NAMES if (folder / name).is_file()]
+    """The files that a save would replace or remove."""
+    return sorted(file for file in folder.glob("*") if file.name in USUAL_FILES or OPTIONAL_FILES.fullmatch(file.name))
 
 
 def move_aside(folder: Path) -> Path | None:
@@ -37,20 +36,6 @@ def move_aside(folder: Path) -> Path | None:
         for file in files:
             file.rename(aside / file.name)
         return aside
-
-
-@contextmanager
-def replacing(folder: Path) -> Iterator[None]:
-    """Once the block has written a result, remove what is left of the earlier one, so that the two do not mix."""
-
-    def versions() -> set[tuple[Path, int, int]]:
-        return {(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in result_files(folder)}
-
-    before = versions()
-    yield
-    with _explained(folder):
-        for file, *_ in before & versions():
-            file.unlink()
 
 
 @contextmanager

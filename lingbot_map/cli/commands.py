@@ -7,7 +7,6 @@ import typer
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
-from lingbot_map.result_folder import check_writable, result_files
 from lingbot_map.settings import Settings
 
 app = typer.Typer(
@@ -62,6 +61,8 @@ def odometry(
 def _prepare(output: Path, config: Path | None, assignments: list[str] | None, force: bool) -> Settings:
     """Check all that can be checked before the work, and return the settings."""
     settings = read_settings(config, assignments or ())
+    from lingbot_map.result_folder import check_writable, result_files
+
     check_writable(output)
     if not force and (files := result_files(output)):
         raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")

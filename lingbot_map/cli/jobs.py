@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from lingbot_map.errors import InputError
 from lingbot_map.pipeline import Messages, Pipeline
-from lingbot_map.result_folder import replacing, result_files
+from lingbot_map.result_folder import result_files
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, Message
 from lingbot_map.settings import Settings
@@ -48,8 +48,7 @@ def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path)
     with bar:
         pipeline.run(counted())
         bar.update(task, description="Saving")
-        with replacing(folder):
-            pipeline.save(folder)
+        pipeline.save(folder)
     _print_result(folder)
     if pipeline.cut_short:
         raise InputError(f"{pipeline.cut_short} What came before is saved in {folder}.")

@@ -84,5 +84,6 @@ class ExportNode(StageNode):
             self.get_logger().info(f"Moved the earlier result to {aside}.")
         self._owns_folder = True
         statuses = [self._statuses[stage] for stage in STAGES if stage in self._statuses]
-        self._stage.save(self._folder, [*statuses, self.status()])
+        node_status = StageStatus(self.stage_name, 0, 0.0, self.troubles())  # the stage renews only its own warnings
+        self._stage.save(self._folder, [*statuses, self.meter.status(), node_status])
         return f"Saved {self.meter.sweeps} sweeps in {self._folder}."

@@ -67,14 +67,15 @@ class StageNode(Node):
     def has_all_input(self) -> bool:
         return all(inlet.ended for inlet in self._inlets)
 
-    def status(self) -> StageStatus:
+    def troubles(self) -> tuple[str, ...]:
+        """The warnings that are the node's and not its stage's."""
         losses = [
             f"Messages lost on {inlet.channel.topic} because {self.stage_name} started late or fell behind: "
             f"{inlet.missed}."
             for inlet in self._inlets
             if inlet.missed and inlet.channel.kind is not StageStatus
         ]
-        return self.meter.status(filter(None, [self._fault, *losses]))
+        return tuple(filter(None, [self._fault, *losses]))
 
     def flush(self) -> None:
         """Pass on whatever the stage still holds."""
@@ -87,7 +88,7 @@ class StageNode(Node):
             outlet.close()
 
     def _report(self) -> None:
-        status = self.status()
+        status = self.meter.status(self.troubles())
         self._status.send(status)
         for warning in status.warnings:
             kind = "".join(filter(str.isalpha, warning))  # a count that has grown is no news
