@@ -10,7 +10,7 @@ from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.ground import Ground
 from lingbot_map.occupancy.patches import patch_of
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import ESTABLISHED, NEAR_M, Voxels
+from lingbot_map.occupancy.voxels import ESTABLISHED, HIT_NEAR, NEAR_M, Voxels
 from lingbot_map.records.mapping import Mark, Marks
 
 HEIGHT_DOUBT = 0.004  # how wrong a height may be for each metre of range: a quarter of a degree
@@ -25,6 +25,7 @@ FLOOR, IN_THE_WAY, OVERHEAD, ELSEWHERE, NOISE = range(5)
 
 class Columns(NamedTuple):
     marks: Marks  # for each column
+    suspect: Bools  # for each column: something was hit in it, perhaps only once
     returns: NDArray[np.uint16]  # for each cell: from the things that stand in the way
     has_floor: Bools  # for each patch
     in_cloud: Bools  # for each voxel
@@ -33,6 +34,7 @@ class Columns(NamedTuple):
 def judge_columns(voxels: Voxels, ground: Ground, side: int, rules: Rules) -> Columns:
     columns = Columns(
         marks=np.zeros((side, side), np.uint8),
+        suspect=np.zeros((side, side), np.bool_),
         returns=np.zeros((2 * side, 2 * side), np.uint16),
         has_floor=np.zeros(ground.height.shape, np.bool_),
         in_cloud=np.empty(len(voxels), np.bool_),
@@ -71,25 +73,40 @@ def _sort_by_height(
             columns.marks[column] = max(columns.marks[column], mark.value)
             columns.has_floor[patch_of(voxel, rules)] = True
         elif roles[i] == IN_THE_WAY:
-            balance[column] += voxel["log_odds"]
+            balance[column] += max(voxel["log_odds"], -2 * HIT_NEAR * voxel["sweeps"])
+
+
+@step
+def _is_outvoted(balance: NDArray[np.int16], row: int, col: int) -> bool:
+    """Sparse beams see through only some of a passer-by's voxels, so those vote for their column and the next ones."""
+    if not 0 <= balance[row, col] < ESTABLISHED:
+        return balance[row, col] < 0
+    around = 0
+    for near_row in range(max(row - 1, 0), min(row + 2, len(balance))):
+        for near_col in range(max(col - 1, 0), min(col + 2, len(balance))):
+            around += balance[near_row, near_col]
+    return around < 0
 
 
 @kernel
 def _keep_what_stays(
     voxels: Voxels, ground: Ground, roles: Marks, balance: NDArray[np.int16], columns: Columns, rules: Rules
 ) -> None:
-    """Sparse beams see through only some of a passer-by's voxels, so those outvote the weak ones in their column."""
     for i in range(len(voxels)):
-        voxel = voxels[i]
-        column = voxel["row"], voxel["col"]
-        established = voxel["log_odds"] >= ESTABLISHED
-        outvoted = (roles[i] == IN_THE_WAY or roles[i] == OVERHEAD) and balance[column] < 0 and not established
-        confirmed = roles[i] == FLOOR or voxel["sweeps"] >= rules.min_sweeps
-        columns.in_cloud[i] = voxel["log_odds"] > 0 and confirmed and not outvoted
-        if columns.in_cloud[i] and roles[i] == IN_THE_WAY:
+        voxel, role = voxels[i], roles[i]
+        row, col = voxel["row"], voxel["col"]
+        established, confirmed = voxel["log_odds"] >= ESTABLISHED, voxel["sweeps"] >= rules.min_sweeps
+        stays = voxel["log_odds"] > 0
+        if stays and (role == IN_THE_WAY or role == OVERHEAD) and not established:
+            stays = not _is_outvoted(balance, row, col)
+        columns.in_cloud[i] = stays and (confirmed or role == FLOOR)
+        if not stays or role != IN_THE_WAY:
+            continue
+        columns.suspect[row, col] = True
+        if confirmed:
             near_ground = ground.distance_m[patch_of(voxel, rules)] < SURE_GROUND_M
-            sure = (established and near_ground) or columns.marks[column] == Mark.SURELY_OCCUPIED.value
-            columns.marks[column] = Mark.SURELY_OCCUPIED.value if sure else Mark.LIKELY_OCCUPIED.value
+            sure = (established and near_ground) or columns.marks[row, col] == Mark.SURELY_OCCUPIED.value
+            columns.marks[row, col] = Mark.SURELY_OCCUPIED.value if sure else Mark.LIKELY_OCCUPIED.value
             for quarter in range(4):
-                cell = 2 * column[0] + quarter // 2, 2 * column[1] + quarter % 2
+                cell = 2 * row + quarter // 2, 2 * col + quarter % 2
                 columns.returns[cell] = min(columns.returns[cell] + voxel["returns"][quarter], 65535)

@@ -7,7 +7,7 @@ from lingbot_map.arrays import Bools, Floats32
 from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.columns import Columns
 from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.patches import patch_under
+from lingbot_map.occupancy.patches import beside, patch_under
 from lingbot_map.occupancy.hazards import find_hazards
 from lingbot_map.occupancy.rules import Rules
 from lingbot_map.records.mapping import Mark, Marks
@@ -22,7 +22,8 @@ def draw(columns: Columns, ground: Ground, lowest_beam: Floats32, rules: Rules) 
     hazard, pit = find_hazards(ground, columns.has_floor, lowest_beam, rules)
     with np.errstate(invalid="ignore"):
         skimmed = (lowest_beam - ground.height < LOW_BEAM_M) & ~pit
-    _bridge(columns.marks, skimmed, rules)
+    _bridge(columns.marks, columns.suspect, skimmed, rules)
+    _doubt_the_fringe(columns.marks, columns.suspect, np.empty_like(columns.suspect))
     cells = np.zeros(columns.returns.shape, np.uint8)
     _draw_cells(cells, columns, hazard, rules)
     return cells
@@ -39,18 +40,18 @@ def _is_occupied(mark: int) -> bool:
 
 
 @kernel
-def _bridge(marks: Marks, skimmed: Bools, rules: Rules) -> None:
+def _bridge(marks: Marks, suspect: Bools, skimmed: Bools, rules: Rules) -> None:
     """Free each short straight run of unseen columns that has seen floor at both ends and low beams all along."""
     side, longest = len(marks), int(rules.gap_m / (2 * rules.cell_m) + 1e-6)
     bridged = 255  # set apart until the end, so that no bridge starts from another
     for row in range(side):
         for col in range(side):
-            if not _is_free(marks[row, col]):
+            if not _is_free(marks[row, col]) or suspect[row, col]:
                 continue
             for up, across in ((0, 1), (1, 0)):
                 for length in range(1, min(longest + 2, side - max(up * row, across * col))):
                     there = row + up * length, col + across * length
-                    if _is_free(marks[there]):
+                    if _is_free(marks[there]) and not suspect[there]:
                         for between in range(1, length):
                             marks[row + up * between, col + across * between] = bridged
                     if marks[there] != UNSEEN and marks[there] != bridged:
@@ -61,6 +62,27 @@ def _bridge(marks: Marks, skimmed: Bools, rules: Rules) -> None:
         for col in range(side):
             if marks[row, col] == bridged:
                 marks[row, col] = LIKELY_FREE
+
+
+@kernel
+def _doubt_the_fringe(marks: Marks, suspect: Bools, open_floor: Bools) -> None:
+    """The foot of a wall looks like floor, even behind its face. So floor at or beside a hit must join open floor."""
+    side = len(marks)
+    for row in range(side):
+        for col in range(side):
+            open_floor[row, col] = _is_free(marks[row, col]) and not suspect[row, col]
+            if open_floor[row, col]:
+                for there in beside((row, col), side):
+                    open_floor[row, col] &= not suspect[there]
+    for row in range(side):
+        for col in range(side):
+            if _is_free(marks[row, col]) and not open_floor[row, col]:
+                free_sides = open_sides = 0
+                for there in beside((row, col), side):
+                    free_sides += _is_free(marks[there])
+                    open_sides += open_floor[there]
+                if not (free_sides >= 3 or (open_sides > 0 and not suspect[row, col])):
+                    marks[row, col] = UNSEEN
 
 
 @step

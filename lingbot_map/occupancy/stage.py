@@ -11,7 +11,7 @@ from lingbot_map.records.tracking import Registered
 from lingbot_map.settings import OccupancySettings
 
 UPDATE_NS = 950_000_000  # tiles go out about once a second
-FRESH_M, FRESH_TURN, FRESH_NS = 0.2, 0.05, 450_000_000  # a sweep adds little until one of these has passed
+FRESH_M, FRESH_RAD, FRESH_NS = 0.38, 0.1, 450_000_000  # moving, turning and waiting each make a sweep new
 MAX_SPEED_M_S = 70.0
 MAX_TRACK_NS = 1_000_000_000  # between poses that are farther apart, the path is not known
 
@@ -80,12 +80,10 @@ class Occupancy:
         return self._window, update
 
     def _is_fresh(self, T_odom_lidar: Floats, stamp_ns: int) -> bool:
+        """Whether a sweep would add much to the last one that was weighed. If not, it is passed over."""
         change = T_odom_lidar - self._T_odom_weighed
-        return bool(
-            abs(stamp_ns - self._weighed_ns) >= FRESH_NS
-            or np.linalg.norm(change[:3, 3]) >= FRESH_M
-            or np.abs(change[:3, :3]).max() >= FRESH_TURN
-        )
+        moved_m, turned_rad = np.linalg.norm(change[:3, 3]), min(np.abs(change[:3, :3]).max(), FRESH_RAD / 3)
+        return bool(moved_m / FRESH_M + turned_rad / FRESH_RAD + abs(stamp_ns - self._weighed_ns) / FRESH_NS >= 1)
 
 
 def _mean_origin(registered: Registered, T_odom_lidar: Floats) -> Floats:

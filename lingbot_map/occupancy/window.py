@@ -1,7 +1,7 @@
 """The square of tiles around the robot in which evidence is gathered."""
 
 from collections import deque
-from math import ceil, sqrt
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from lingbot_map.jit import kernel
 from lingbot_map.occupancy.columns import judge_columns
 from lingbot_map.occupancy.drawing import draw
 from lingbot_map.occupancy.ground import Ground, find_ground
+from lingbot_map.occupancy.returns import returns_of
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.view import View, clear, note_lowest_beams, placed, view_of
+from lingbot_map.occupancy.view import View, clear, note_lowest_beams, view_of
 from lingbot_map.occupancy.voxels import Voxels, VoxelStore
 from lingbot_map.records.mapping import TILE_CELLS, MapUpdate, Mark
 from lingbot_map.records.sensing import Sweep
@@ -95,17 +96,20 @@ class Window:
         self._lidar_xyz, self._base_z = lidar_xyz, to_base[2]
         _note_reach(self._changed, x, y, self._rules)
 
-    def add(self, sweep: Sweep, T_odom_lidar: Floats, mean_origin: Floats) -> None:
-        """Weigh a sweep's hits and misses."""
+    def add(self, sweep: Sweep, T_odom_lidar: Floats, origin: Floats) -> None:
+        """Weigh a sweep's hits and misses, as if all its beams had left the origin."""
+        if not self.is_centred_on(origin):  # only at an absurd speed, but the kernels rely on it
+            origin = T_odom_lidar[:3, 3]
         corner, store = self._corner, self._store
-        view = view_of(sweep.points, T_odom_lidar, mean_origin)
+        offsets = T_odom_lidar[:3, :3].astype(np.float32) @ sweep.points.T
+        offsets += (T_odom_lidar[:3, 3] - origin).astype(np.float32)[:, None]
+        view = view_of(offsets, origin)
         clear(store.voxels, view, corner)
         note_lowest_beams(self._lowest_beam, view, corner, self._rules)
-
-        returns = np.empty((len(sweep.points), 5), np.float32)
-        count = _select_returns(returns, sweep.points, sweep.intensity, T_odom_lidar, corner, self._rules)
         self._sweeps += 1
-        store.add(returns[:count], self._sweeps, self._rules)
+        store.add(
+            returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules), self._sweeps, self._rules
+        )
 
         # A voxel that did not exist yet missed this view, so it is asked again later: what has moved in is cleared too.
         self._views.append((view, store.births))
@@ -145,21 +149,6 @@ class Window:
     def _tile_heights(self, ground: Ground, rows: Ints, cols: Ints) -> Floats:
         heights = self._tiles_of(ground.height, rows, cols)
         return heights.mean(axis=(1, 2), dtype=np.float64)
-
-
-@kernel
-def _select_returns(
-    returns: Floats32, points: Floats32, intensity: Floats32, T_odom_lidar: Floats, corner: Floats, rules: Rules
-) -> int:
-    """Fill rows of x, y, z from the corner, intensity and range with the points in range. Returns how many."""
-    count = 0
-    for i in range(len(points)):
-        range_m = sqrt(points[i, 0] ** 2 + points[i, 1] ** 2 + points[i, 2] ** 2)
-        x, y, z = placed(T_odom_lidar, points, i)
-        returns[count, 0], returns[count, 1], returns[count, 2] = x - corner[0], y - corner[1], z
-        returns[count, 3], returns[count, 4] = intensity[i], range_m
-        count += range_m < rules.range_m
-    return count
 
 
 @kernel
