@@ -27,6 +27,7 @@
 
   <test_depend>python3-pytest</test_depend>
   <test_depend>sensor_msgs_py</test_depend>
+  <test_depend>tf2_ros_py</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

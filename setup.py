@@ -28,7 +28,7 @@ setup(
         shared("config", "*.*"),
     ],
     install_requires=[
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside NumPy 1.21, then refuses it
         "numpy>=1.21",
         "pillow>=9",
         "pyyaml>=5.4",
