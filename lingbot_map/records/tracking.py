@@ -21,6 +21,7 @@ class Samples:
     points: Floats32  # (M, 3) in the sweep's frame
     times_s: Floats32  # (M,)
     counts: Floats32  # (M,) returns in each mean
+    scatter: Floats32  # (M, 6) their covariance: xx, xy, xz, yy, yz, zz
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From a raw sweep to a clean, deskewed one and its samples."""
