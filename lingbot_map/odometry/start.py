@@ -1,0 +1,124 @@
+"""Find the state at the first sweep, whether the robot rests or moves.
+
+A moving sweep cannot be deskewed without the velocity, and an accelerating IMU does not show which way is down. So the
+first two sweeps, which are skewed alike, are registered as they are to get the velocity; a trial run over a few more
+finds gravity; and the real run then begins again from the first.
+"""
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.geometry import so3
+from lingbot_map.geometry.se3 import inverse
+from lingbot_map.odometry.state import (
+    ACCEL_BIAS,
+    DOWN,
+    GRAVITY,
+    GYRO_BIAS,
+    POSITION,
+    ROTATION,
+    SIZE,
+    VELOCITY,
+    Belief,
+    State,
+    boxminus,
+)
+from lingbot_map.odometry.tracker import Tracker
+from lingbot_map.odometry.update import register
+from lingbot_map.records.sensing import Capture
+from lingbot_map.records.tracking import Prepared
+
+TRIAL_SWEEPS = 6
+FASTEST_M_S, FASTEST_RAD_S = 10.0, 1.0  # standard deviations of a twist that nothing has measured
+GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
+RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
+
+
+class Start:
+    def __init__(self, first: Prepared, window_m: float) -> None:
+        self.sweeps = [first]
+        self._window_m = window_m
+        self._guess = _upright_guess(first.capture)
+        self._trial: Tracker | None = None
+
+    def add(self, prepared: Prepared) -> None:
+        self.sweeps.append(prepared)
+        if self._trial is None:
+            self._guess = self._with_twist(prepared)
+            self._trial = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=0.15)
+            self._trial.track(self.sweeps[0])
+        self._trial.track(prepared)
+
+    def tracker(self) -> Tracker:
+        """A tracker that is ready for the first sweep, in a level odom frame."""
+        if self._trial is None:
+            return self._tracker(self._guess, speed_m_s=0.0, tilt_rad=0.15)
+        end = self._trial.belief.state
+        state = self._guess.state._replace(gravity=end.gravity, gyro_bias=end.gyro_bias)
+        state = state._replace(velocity=self._velocity_to_reach(end, state))
+        speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
+        if (rest := self._rest(state, end)) is not None:
+            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, 0.02)
+        return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, 0.05)
+
+    @property
+    def _span_s(self) -> float:
+        return (self.sweeps[-1].capture.sweep.stamp_ns - self._guess.stamp_ns) * 1e-9
+
+    def _tracker(self, belief: Belief, speed_m_s: float, tilt_rad: float) -> Tracker:
+        sigmas = np.zeros(SIZE)  # the first pose defines the odom frame, so it has no error
+        sigmas[VELOCITY], sigmas[GRAVITY] = speed_m_s, tilt_rad
+        sigmas[GYRO_BIAS], sigmas[ACCEL_BIAS] = GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2
+        return Tracker(belief._replace(covariance=np.diag(sigmas**2)), self._window_m)
+
+    def _with_twist(self, second: Prepared) -> Belief:
+        """The guess, with the motion that carries the first sweep rigidly onto the second."""
+        probe = Tracker(self._guess, self._window_m)
+        probe.track(self.sweeps[0])
+        predicted, sweep = probe.predict(second)
+        sigmas = np.zeros(SIZE)
+        sigmas[POSITION], sigmas[ROTATION] = FASTEST_M_S, GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
+        predicted = predicted._replace(covariance=np.diag((sigmas * self._span_s) ** 2))
+        twist = register(predicted, sweep, probe.local_map, 1.0).error / self._span_s
+        state = self._guess.state._replace(velocity=twist[POSITION])
+        rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
+        return self._guess._replace(state=state, rate=rate)
+
+    def _velocity_to_reach(self, end: State, state: State) -> Floats:
+        """The first velocity with which the IMU alone gets to where the trial ended."""
+        blind = Tracker(self._guess._replace(state=state), self._window_m)
+        for prepared in self.sweeps[1:]:
+            blind.belief, _ = blind.predict(prepared)
+        return state.velocity + boxminus(end, blind.belief.state)[POSITION] / self._span_s
+
+    def _rest(self, state: State, end: State) -> State | None:
+        """If the LiDAR saw no motion and the IMU felt no change, the state that the IMU's mean readings give."""
+        imus = [prepared.capture.imu for prepared in self.sweeps]
+        if not all(len(imu.stamps_ns) for imu in imus):
+            return None
+        rates = np.array([imu.gyro_rad_s.mean(axis=0) for imu in imus])
+        forces = np.array([imu.accel_m_s2.mean(axis=0) for imu in imus])
+        twist = np.abs(boxminus(end, state)) / self._span_s
+        if twist[POSITION].max() > RESTING_M_S or max(*twist[ROTATION], *rates.std(axis=0)) > RESTING_RAD_S:
+            return None
+        if forces.std(axis=0).max() > RESTING_M_S2:
+            return None
+        gravity = so3.exp(so3.rotvec_between(-DOWN, state.R_odom_imu @ forces.mean(axis=0))) @ DOWN
+        return state._replace(velocity=np.zeros(3), gyro_bias=rates.mean(axis=0), gravity=gravity)
+
+
+def _upright_guess(capture: Capture) -> Belief:
+    """The base at rest at the origin, with the felt force pointing up; with no IMU, the base's own z."""
+    rig, imu, zero = capture.rig, capture.imu, np.zeros(3)
+    R_base_imu, T_imu_lidar = rig.T_base_imu[:3, :3], inverse(rig.T_base_imu) @ rig.T_base_lidar
+    up_base = R_base_imu @ imu.accel_m_s2.mean(axis=0) if len(imu.stamps_ns) else -DOWN
+    R_odom_base = so3.exp(so3.rotvec_between(up_base, -DOWN))
+    poses = R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, T_imu_lidar[:3, :3], T_imu_lidar[:3, 3]
+    return Belief(capture.sweep.stamp_ns, State(*poses, zero, zero, zero, DOWN, zero), np.zeros((SIZE, SIZE)), zero)
+
+
+def _levelled(state: State) -> State:
+    R = so3.exp(so3.rotvec_between(state.gravity, DOWN))
+    return state._replace(
+        position=R @ state.position, R_odom_imu=R @ state.R_odom_imu, velocity=R @ state.velocity, gravity=DOWN
+    )
