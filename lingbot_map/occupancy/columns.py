@@ -10,13 +10,14 @@ from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.ground import Ground
 from lingbot_map.occupancy.patches import patch_of
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import ESTABLISHED, HIT_NEAR, NEAR_M, Voxels
+from lingbot_map.occupancy.voxels import ESTABLISHED, NEAR_M, Voxels
 from lingbot_map.records.mapping import Mark, Marks
 
 HEIGHT_DOUBT = 0.004  # how wrong a height may be for each metre of range: a quarter of a degree
 GROUND_DOUBT = 0.05  # and for each metre from the nearest ground that was seen
 GROUND_REACH_M = 6.0  # farther from any ground, heights mean nothing
 SURE_GROUND_M = 2.0
+GONE_VOTES, FIRM_VOTES = 4, 16
 MOVER_HEIGHT_M = 4.0  # people and vehicles are lower
 
 # What a voxel is, by its height above the ground.
@@ -59,11 +60,19 @@ def _role(voxel: np.void, ground: Ground, rules: Rules) -> int:
     return OVERHEAD if rules.height_m <= height < MOVER_HEIGHT_M else ELSEWHERE
 
 
+@step
+def _vote(voxel: np.void) -> int:
+    """Sparse beams see through only some of a passer-by's voxels, so one that is gone outweighs several weak ones."""
+    if voxel["log_odds"] <= 0:
+        return -GONE_VOTES * min(voxel["sweeps"], 3)
+    return FIRM_VOTES if voxel["log_odds"] >= ESTABLISHED else min(voxel["sweeps"], 3)
+
+
 @kernel
 def _sort_by_height(
     voxels: Voxels, ground: Ground, roles: Marks, balance: NDArray[np.int16], columns: Columns, rules: Rules
 ) -> None:
-    """Note the floor that was seen, and sum each column's log-odds over the heights where the robot drives."""
+    """Note the floor that was seen, and sum each column's votes on whether something stands in the way."""
     for i in range(len(voxels)):
         voxel = voxels[i]
         column = voxel["row"], voxel["col"]
@@ -73,13 +82,13 @@ def _sort_by_height(
             columns.marks[column] = max(columns.marks[column], mark.value)
             columns.has_floor[patch_of(voxel, rules)] = True
         elif roles[i] == IN_THE_WAY:
-            balance[column] += max(voxel["log_odds"], -2 * HIT_NEAR * voxel["sweeps"])
+            balance[column] += _vote(voxel)
 
 
 @step
 def _is_outvoted(balance: NDArray[np.int16], row: int, col: int) -> bool:
-    """Sparse beams see through only some of a passer-by's voxels, so those vote for their column and the next ones."""
-    if not 0 <= balance[row, col] < ESTABLISHED:
+    """Unless the vote in a column is clear, those around it have a say."""
+    if not 0 <= balance[row, col] < 2 * FIRM_VOTES:
         return balance[row, col] < 0
     around = 0
     for near_row in range(max(row - 1, 0), min(row + 2, len(balance))):

@@ -90,6 +90,16 @@ def _accept(ground: Ground, slack: Floats32, lowest: Floats32, patch: Patch, fir
     push(firm, patch)
 
 
+@step
+def _is_raised(ground: Ground, patch: Patch, height: float, rules: Rules) -> bool:
+    """Whether it is over a step above the ground two patches away. A patch on an edge splits the rise in two."""
+    most_rise = max(rules.step_m, 2.2 * rules.slope * rules.patch_m)
+    for there in beside(patch, len(ground.height), 2):
+        if ground.distance_m[there] == 0 and height - ground.height[there] > most_rise:
+            return True
+    return False
+
+
 @kernel
 def _flood(
     ground: Ground, slack: Floats32, lowest: Floats32, flat: Bools, firm: Ints32, loose: Ints32, rules: Rules
@@ -114,7 +124,8 @@ def _flood(
         for there in beside(here, side):
             if distance_m[there] == 0:
                 continue
-            if flat[there] and abs(lowest[there] - height[here]) < tolerance + slack[here]:
+            near = abs(lowest[there] - height[here]) < max(tolerance, slack[here] + tolerance / 3)
+            if flat[there] and near and not _is_raised(ground, there, lowest[there], rules):
                 _accept(ground, slack, lowest, there, firm)
             elif slack[there] == np.inf and slack[here] < MAX_SLACK_M:
                 height[there] = height[here]

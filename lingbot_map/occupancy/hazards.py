@@ -5,11 +5,12 @@ import numpy as np
 from lingbot_map.arrays import Bools, Floats32, Ints32
 from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.patches import beside, new_queue, pop, push, waiting
+from lingbot_map.occupancy.patches import Patch, beside, new_queue, pop, push, waiting
 from lingbot_map.occupancy.rules import Rules
 
 SLOPE_PATCHES = 2  # a slope must go on for this far to both sides, or it is only a step
 DROP_REACH_M = 2.0  # how far from the last ground seen a beam can still show a drop
+ENTRY_M = 0.4  # deeper beams may be running under the floor, after entering somewhere else
 DROP_DOUBT = 0.1  # how fast the ground may fall away unseen without being a drop
 
 
@@ -52,17 +53,24 @@ def _mark_steep(hazard: Bools, ground: Ground, rules: Rules) -> None:
                 hazard[row, col] = rise_x**2 + rise_y**2 > most_rise**2 or _is_ledge(ground, row, col, rules)
 
 
+@step
+def _depth_m(ground: Ground, lowest_beam: Floats32, patch: Patch, rules: Rules) -> float:
+    """How far a beam passed below the lowest that the ground could be here."""
+    distance_m = ground.distance_m[patch]
+    if distance_m > DROP_REACH_M:
+        return 0.0
+    return ground.height[patch] - lowest_beam[patch] - rules.step_m - DROP_DOUBT * distance_m
+
+
 @kernel
 def _mark_pits(
     hazard: Bools, pit: Bools, ground: Ground, has_floor: Bools, lowest_beam: Floats32, queue: Ints32, rules: Rules
 ) -> None:
-    """A pit is where beams passed below the expected ground. It reaches back to the last floor seen, its rim."""
+    """A pit starts where beams went down through the expected ground, and reaches back to the last floor seen."""
     side = len(pit)
     for row in range(side):
         for col in range(side):
-            distance_m = ground.distance_m[row, col]
-            sunk = ground.height[row, col] - lowest_beam[row, col] > rules.step_m + DROP_DOUBT * distance_m
-            if sunk and not has_floor[row, col] and distance_m <= DROP_REACH_M:
+            if not has_floor[row, col] and 0 < _depth_m(ground, lowest_beam, (row, col), rules) < ENTRY_M:
                 pit[row, col] = True
                 push(queue, (row, col))
     while waiting(queue):
@@ -70,6 +78,8 @@ def _mark_pits(
         for there in beside(here, side):
             if has_floor[there]:
                 hazard[there] = True
-            elif not pit[there] and ground.distance_m[there] < ground.distance_m[here]:
+            elif not pit[there] and (
+                ground.distance_m[there] < ground.distance_m[here] or _depth_m(ground, lowest_beam, there, rules) > 0
+            ):
                 pit[there] = True
                 push(queue, there)

@@ -22,10 +22,12 @@ def patch_under(row: int, col: int, rules: Rules) -> Patch:
 
 
 @step
-def beside(patch: Patch, side: int) -> tuple[Patch, Patch, Patch, Patch]:
-    """The four neighbours. At the window's edge, the patch stands in for the missing ones."""
+def beside(patch: Patch, side: int, away: int = 1) -> tuple[Patch, Patch, Patch, Patch]:
+    """The four neighbours, held within the window."""
     row, col = patch
-    return (max(row - 1, 0), col), (min(row + 1, side - 1), col), (row, max(col - 1, 0)), (row, min(col + 1, side - 1))
+    below, above = max(row - away, 0), min(row + away, side - 1)
+    left, right = max(col - away, 0), min(col + away, side - 1)
+    return (below, col), (above, col), (row, left), (row, right)
 
 
 def new_queue(pushes: int) -> Ints32:

@@ -45,7 +45,7 @@ class Occupancy:
         T_odom_lidar = estimate.T_odom_base @ registered.T_base_lidar
         window, update = self._window_at(T_odom_lidar[:3, 3], stamp_ns)
         window.drive(last_xyz, base_xyz, T_odom_lidar[:3, 3])
-        if self._is_fresh(T_odom_lidar, stamp_ns):
+        if window.sweeps <= self._rules.min_sweeps or self._is_fresh(T_odom_lidar, stamp_ns):
             self._T_odom_weighed, self._weighed_ns = T_odom_lidar, stamp_ns
             window.add(registered.sweep, T_odom_lidar, _mean_origin(registered, T_odom_lidar))
         self._unsent = True

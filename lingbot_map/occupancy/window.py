@@ -37,7 +37,7 @@ class Window:
 
         self._store = VoxelStore()
         self._views: deque[tuple[View, int]] = deque()
-        self._sweeps = 0
+        self.sweeps = 0
         self._lowest_beam = np.full((patches, patches), np.inf, np.float32)
         self._trail = np.full((patches, patches), np.inf, np.float32)
         self._driven = np.zeros((self._side * TILE_CELLS,) * 2, np.bool_)
@@ -106,9 +106,9 @@ class Window:
         view = view_of(offsets, origin)
         clear(store.voxels, view, corner)
         note_lowest_beams(self._lowest_beam, view, corner, self._rules)
-        self._sweeps += 1
+        self.sweeps += 1
         store.add(
-            returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules), self._sweeps, self._rules
+            returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules), self.sweeps, self._rules
         )
 
         # A voxel that did not exist yet missed this view, so it is asked again later: what has moved in is cleared too.
