@@ -9,7 +9,7 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from scenes import turned
+from map_scenes import turned
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.atomic import atomic_write
