@@ -35,7 +35,7 @@ ifdef ROS_DISTRO
 else
 	$(PYTHON) -m venv $(TEST)
 	$(TEST)/bin/python -m pip install --quiet --editable '.[test]' --requirement test/ros/requirements.txt
-	$(TEST)/bin/python test/ros/build_interfaces.py test/ros/tf2_msgs
+	$(TEST)/bin/python test/ros/build_interfaces.py test/ros/tf2_msgs test/ros/map_msgs
 endif
-	$(TEST)/bin/python -c 'import rclpy, tf2_msgs.msg'
+	$(TEST)/bin/python -c 'import rclpy, map_msgs.msg, tf2_msgs.msg'
 	touch $@
