@@ -45,7 +45,9 @@ def estimate_at(sweep, T_odom_base, tracking=True):
     health = Health(tracking, True, 1.0, 0.01, 0.0, 0.0, 1, 0.0, 0.0)
     zeros = np.zeros(3)
     stamp_ns = START_NS + sweep * SWEEP_NS
-    return Estimate(stamp_ns, "base_link", T_odom_base, np.eye(4), np.zeros(6), np.eye(6), np.eye(6), zeros, zeros, health)
+    return Estimate(
+        stamp_ns, "base_link", T_odom_base, np.eye(4), np.zeros(6), np.eye(6), np.eye(6), zeros, zeros, health
+    )
 
 
 def path(*stops, step_m=0.15):

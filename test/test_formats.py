@@ -7,9 +7,9 @@ from base64 import b64decode
 import numpy as np
 import pytest
 import yaml
+from map_scenes import turned
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from map_scenes import turned
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.atomic import atomic_write
@@ -39,7 +39,9 @@ def test_nav2_finds_each_cell_in_its_place(tmp_path, image_name):
     assert (description["origin"], description["resolution"], description["negate"]) == ([-123.45, 6.7, 0], 0.05, 0)
     for (y, x), cell in np.ndenumerate(GRID.cells):
         occupancy = 1 - grey[len(grey) - 1 - y, x] / 255
-        loaded = 100 if occupancy > description["occupied_thresh"] else 0 if occupancy < description["free_thresh"] else -1
+        loaded = (
+            100 if occupancy > description["occupied_thresh"] else 0 if occupancy < description["free_thresh"] else -1
+        )
         assert loaded == cell
     assert_array_equal(read_nav2_map(tmp_path / "map.yaml").cells, GRID.cells)
 
@@ -115,7 +117,8 @@ def test_map_json_holds_the_grid(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "last_line"), [("a.pcd", b"POINTS 5\n", b"DATA binary\n"), ("a.ply", b"vertex 5\n", b"end_header\n")]
+    ("name", "count", "last_line"),
+    [("a.pcd", b"POINTS 5\n", b"DATA binary\n"), ("a.ply", b"vertex 5\n", b"end_header\n")],
 )
 def test_a_cloud_is_its_header_and_packed_floats(tmp_path, name, count, last_line):
     points = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)

@@ -44,9 +44,17 @@ class Export:
 
     def grid(self) -> Grid | None:
         """The floor that the robot is on, in the map frame of the estimates."""
-        T_map_odom = self._estimates[-1].T_map_odom if self._estimates else np.eye(4)
-        floors = self._atlas.floors(T_map_odom)
-        return self._grid_of(floors[self._floor_at(-1, floors)], T_map_odom) if floors else None
+        floors = self._atlas.floors(self._T_map_odom)
+        return self._grid_of(floors[self._floor_at(-1, floors)], self._T_map_odom) if floors else None
+
+    def cloud(self) -> Floats32:
+        """Rows of x, y, z and intensity for every floor, in the map frame of the estimates."""
+        clouds = [self._atlas.points_of(tile) for tiles in self._atlas.floors(self._T_map_odom) for tile in tiles]
+        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, self._T_map_odom)])
+
+    @property
+    def _T_map_odom(self) -> Floats:
+        return self._estimates[-1].T_map_odom if self._estimates else np.eye(4)
 
     def warnings(self) -> list[str]:
         return list(self._warnings.values())

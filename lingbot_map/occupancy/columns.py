@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lingbot_map.arrays import Bools, Floats32
+from lingbot_map.arrays import Bools
 from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.ground import Ground
 from lingbot_map.occupancy.patches import patch_of

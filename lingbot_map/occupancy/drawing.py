@@ -7,8 +7,8 @@ from lingbot_map.arrays import Bools, Floats32
 from lingbot_map.jit import kernel, step
 from lingbot_map.occupancy.columns import Columns
 from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.patches import beside, patch_under
 from lingbot_map.occupancy.hazards import find_hazards
+from lingbot_map.occupancy.patches import beside, patch_under
 from lingbot_map.occupancy.rules import Rules
 from lingbot_map.records.mapping import Mark, Marks
 
