@@ -93,11 +93,21 @@ class ExportSettings:
 
 
 @dataclass(frozen=True)
+class LiveSettings:
+    map_frame: str = setting("map", "The frame of the map.")
+    odom_frame: str = setting("odom", "The frame in which the robot's pose never jumps.")
+    map_tf: bool = setting(True, "Publish map -> odom, unless another node is heard to.")
+    odom_tf: bool = setting(True, "Publish odom -> base, unless another node is heard to.")
+    autosave_s: float = setting(20.0, "The time between two automatic saves.", unit="s", limits=(1.0, 3600.0))
+
+
+@dataclass(frozen=True)
 class Settings:
-    """One group for each stage. A setting's full name is `group.name`."""
+    """One group for each stage, and one for the nodes. A setting's full name is `group.name`."""
 
     adapter: AdapterSettings = AdapterSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
     odometry: OdometrySettings = OdometrySettings()
     occupancy: OccupancySettings = OccupancySettings()
     export: ExportSettings = ExportSettings()
+    live: LiveSettings = LiveSettings()
