@@ -29,6 +29,8 @@ class Bag:
             )
         self.cloud_count = sum(each.msgcount for each in self._clouds)
         self.has_imu = bool(self._imu)
+        self.points_topic, self.imu_topic = self._clouds[0].topic, self._imu[0].topic if self._imu else ""
+        self.static_topics = sorted({each.topic for each in self._static})
 
     def messages(self) -> Iterator[tuple[str, Message | None]]:
         """Each message after its type: static transforms first, then the sensors as recorded. None if it is garbled."""

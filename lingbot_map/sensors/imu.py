@@ -48,9 +48,16 @@ class ImuBuffer:
         stamps_ns = self._stamps_ns
         self._forget(max(bisect_right(stamps_ns, start_ns) - 1, bisect_left(stamps_ns, start_ns - REACH_NS)))
         count = min(bisect_left(stamps_ns, end_ns) + 1, bisect_right(stamps_ns, end_ns + REACH_NS))
-        table = np.array(self._readings[:count], np.float64).reshape(-1, 8)
+        return self._samples(slice(count))
+
+    def since(self, stamp_ns: int) -> ImuSamples:
+        """The samples after this stamp that are not yet forgotten."""
+        return self._samples(slice(bisect_right(self._stamps_ns, stamp_ns), None))
+
+    def _samples(self, which: slice) -> ImuSamples:
+        table = np.array(self._readings[which], np.float64).reshape(-1, 8)
         columns = (table[:, 0:3], table[:, 3:6], table[:, 6], table[:, 7])
-        return ImuSamples(np.array(stamps_ns[:count], np.int64), *(column.copy() for column in columns))
+        return ImuSamples(np.array(self._stamps_ns[which], np.int64), *(column.copy() for column in columns))
 
     def _forget(self, count: int) -> None:
         del self._stamps_ns[:count], self._readings[:count]
