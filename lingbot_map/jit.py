@@ -1,5 +1,6 @@
 """How the hot loops are compiled and cached."""
 
+import operator
 import os
 from collections.abc import Callable
 from hashlib import sha256
@@ -7,11 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=type)
 
 # Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning, unlike with `fastmath=True`.
-OPTIONS: dict[str, Any] = {"cache": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+LEAN = {**OPTIONS, "_nrt": False}
 
 
 def _cache_folder() -> Path:
@@ -27,13 +31,32 @@ numba.core.config.reload_config()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, and division by zero gives inf or NaN."""
-    return cast(Function, numba.njit(**OPTIONS)(function))
+    return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so can do without reference counting."""
+    return cast(Function, numba.njit(cache=True, **LEAN)(function))
 
 
 def step(function: Function) -> Function:
-    """Compile a step of a kernel, which must not allocate or return arrays.
+    """Compile a lean step into the kernels that call it. Called from Python, it stays Python."""
+    return cast(Function, register_jitable(**LEAN)(function))
 
-    Without reference counting, a call that passes a record of arrays costs nothing.
-    """
-    options: dict[str, Any] = {**OPTIONS, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+
+def with_operators(record: Record) -> Record:
+    """Let kernels use the arithmetic methods of a named tuple. `a += b` means `a = a + b`."""
+
+    def register(function: Any, method: Any) -> None:
+        @overload(function, jit_options=LEAN, strict=False)
+        def choose(*operands: Any) -> Any:
+            return method if getattr(operands[0], "instance_class", None) is record else None
+
+    methods = vars(record)
+    for name in ("add", "sub", "mul", "matmul"):
+        if method := methods.get(f"__{name}__"):
+            register(getattr(operator, name), method)
+            register(getattr(operator, f"i{name}"), method)
+    if method := methods.get("__neg__"):
+        register(operator.neg, method)
+    return record

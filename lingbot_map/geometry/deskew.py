@@ -3,43 +3,42 @@
 import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
-from lingbot_map.geometry.so3 import rotvec_of
-from lingbot_map.geometry.vectors import cross, minus, plus, position, rotated_back, row, set_row, transformed
-from lingbot_map.jit import kernel
+from lingbot_map.jit import lean_kernel, step
 
 
 def deskew(points: Floats32, times_s: Floats32, poses: Floats, duration_s: float) -> Floats32:
     """Move each point by the pose at its own time.
 
-    The poses are at even steps from -duration_s to 0. Between two, the rotation follows the geodesic.
+    The poses are at even steps from -duration_s to 0. Between two, a point follows the chord of its arc, which at
+    3 rad/s and 32 steps a sweep is within 0.012 mm of the arc for each metre of range.
     """
-    moved, strides = np.empty_like(points), np.empty((len(poses) - 1, 2, 3))
-    _find_strides(poses, np.empty((3, 3)), strides)
-    _move(points, times_s, poses, strides, max(duration_s, 1e-9), moved)
+    moved = np.empty_like(points)
+    _move(points.ravel(), times_s, poses.astype(np.float32), max(duration_s, 1e-9), moved.ravel())
     return moved
 
 
-@kernel
-def _find_strides(poses: Floats, turn: Floats, strides: Floats) -> None:
-    """The rotation vector and the shift from each pose to the next."""
-    for k in range(len(strides)):
-        after = poses[k + 1]
-        for j in range(3):
-            turn[0, j], turn[1, j], turn[2, j] = rotated_back(poses[k], (after[0, j], after[1, j], after[2, j]))
-        set_row(strides[k], 0, rotvec_of(turn))
-        set_row(strides[k], 1, minus(position(after), position(poses[k])))
+@lean_kernel
+def _move(xyz: Floats32, times_s: Floats32, poses: Floats32, duration_s: float, moved: Floats32) -> None:
+    """Points come in long runs that lie between the same two poses, and the loop over a run vectorises."""
+    steps, start = len(poses) - 1, 0
+    step_s = np.float32(duration_s / steps)
+    while start < len(times_s):
+        k = min(max(int(steps + times_s[start] / step_s), 0), steps - 1)
+        first_s, times = np.float32((k - steps) * step_s), times_s[start:]
+        last_s, count = first_s + step_s, 1
+        while count < len(times) and first_s <= times[np.uint64(count)] <= last_s:
+            count += 1
+        _move_run(xyz[3 * start :], times[:count], first_s, step_s, poses[k], poses[k + 1], moved[3 * start :])
+        start += count
 
 
-@kernel
-def _move(
-    points: Floats32, times_s: Floats32, poses: Floats, strides: Floats, duration_s: float, moved: Floats32
+@step
+def _move_run(
+    xyz: Floats32, times_s: Floats32, first_s: np.float32, step_s: np.float32, A: Floats32, B: Floats32, moved: Floats32
 ) -> None:
-    steps = len(strides)
-    for i in range(len(points)):
-        place = steps * max(1 + times_s[i] / duration_s, 0.0)
-        k = min(int(place), steps - 1)
-        share, point, rotvec = place - k, row(points, i), row(strides[k], 0)
-        across = cross(rotvec, point)
-        # A step turns by hundredths of a radian at most, so the exponential's second order is exact to 1e-6.
-        point = plus(plus(point, across, share), cross(rotvec, across), share * share / 2)
-        set_row(moved, i, plus(transformed(poses[k], point), row(strides[k], 1), share))
+    for i in range(len(times_s)):
+        x, y, z, share = xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2], (times_s[i] - first_s) / step_s
+        for axis in range(3):
+            before = A[axis, 0] * x + A[axis, 1] * y + A[axis, 2] * z + A[axis, 3]
+            after = B[axis, 0] * x + B[axis, 1] * y + B[axis, 2] * z + B[axis, 3]
+            moved[3 * i + axis] = before + share * (after - before)

@@ -4,22 +4,25 @@ Noisy normals lend a bare corridor some information along its axis, which is wor
 by its information over what that noise alone would give.
 """
 
-import numpy as np
+from math import sqrt
 
+import numpy as np
+from scipy.linalg.lapack import dsyev
+
+from lingbot_map.odometry.equations import Equations
 from lingbot_map.odometry.moving_sweep import MOTIONS
-from lingbot_map.odometry.residuals import Equations
 
 WEAK = 3.0
 
 
 def without_weak_directions(equations: Equations) -> tuple[Equations, float]:
-    """The equations, blind along weak directions, and the degeneracy: from 0, up to 1 when there is such a direction."""
-    scale = np.sqrt(equations.tally["blur"] + 1e-9).repeat(3)
-    strengths, directions = np.linalg.eigh(equations.information[:6, :6] / scale / scale[:, None])
+    """The equations, blind along weak directions, and the degeneracy: from 0, up to 1 if there is such a direction."""
+    information, gradient, (shift_blur, turn_blur) = equations
+    scale = np.array([sqrt(shift_blur + 1e-9)] * 3 + [sqrt(turn_blur + 1e-9)] * 3)
+    strengths, directions, _ = dsyev(information[:6, :6] / scale / scale[:, None])
     if strengths[0] > WEAK:
         return equations, WEAK / float(strengths[0])
-    strong = directions[:, strengths > WEAK]
-    keep = np.kron(np.eye(3), (strong / scale[:, None]) @ (strong.T * scale))[:MOTIONS, :MOTIONS]  # and their rates
-    return equations._replace(
-        information=keep.T @ equations.information @ keep, gradient=equations.gradient @ keep
-    ), 1.0
+    strong, keep = directions[:, strengths > WEAK], np.zeros((18, 18))
+    keep[:6, :6] = keep[6:12, 6:12] = keep[12:, 12:] = (strong / scale[:, None]) @ (strong.T * scale)  # rates too
+    keep = keep[:MOTIONS, :MOTIONS]
+    return Equations(keep.T @ information @ keep, gradient @ keep, equations.blur), 1.0

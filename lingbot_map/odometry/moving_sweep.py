@@ -7,13 +7,17 @@ An error in the state moves the point taken at time t, at `arm` from the LiDAR, 
 These 15 motion coordinates are all that registration can see.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.deskew import deskew
-from lingbot_map.geometry.so3 import IDENTITY, skew
+from lingbot_map.geometry.inertial import Body
+from lingbot_map.geometry.vectors import ZERO, crossing, diagonal, matrix, product, set_pose, transposed, vector
+from lingbot_map.jit import lean_kernel
 from lingbot_map.odometry.local_map import Placed
-from lingbot_map.odometry.prediction import Inputs, Readings
+from lingbot_map.odometry.prediction import Inputs, Readings, moved_by, readings_of
 from lingbot_map.odometry.state import (
     ACCEL_BIAS,
     GRAVITY,
@@ -26,6 +30,7 @@ from lingbot_map.odometry.state import (
     SIZE,
     VELOCITY,
     State,
+    couple,
     gravity_axes,
 )
 from lingbot_map.records.tracking import Prepared
@@ -34,43 +39,63 @@ SHIFT, TURN, SHIFT_RATE, TURN_RATE, ACCELERATION = (slice(start, start + 3) for 
 MOTIONS = 15
 
 
+class Placement(NamedTuple):
+    corrections: Floats  # poses over the sweep that take prepared points into the LiDAR's frame at the stamp
+    layers: list[Placed]  # the samples, and the edges if there are any
+
+
 class MovingSweep:
     """A prepared sweep, ready to be deskewed for any state at its stamp."""
 
     def __init__(self, prepared: Prepared, inputs: Inputs) -> None:
         self.prepared = prepared
-        self.readings = Readings(inputs, prepared.capture.sweep.stamp_ns, prepared.applied.duration_s)
-        self._undo = np.linalg.inv(prepared.applied.poses)
+        self.readings = readings_of(inputs, prepared.capture.sweep.stamp_ns, prepared.applied.duration_s)
+        self._layers = [prepared.samples, prepared.edges] if len(prepared.edges.points) else [prepared.samples]
 
-    def corrections(self, state: State) -> Floats:
-        """Poses over the sweep that take prepared points to offsets from the LiDAR's last position, in odom's axes."""
-        poses = self.readings.trace_back(state) @ state.T_imu_lidar @ self._undo
-        poses[:, :3, 3] -= state.R_odom_imu @ state.xyz_imu_lidar
-        return poses
-
-    def place(self, state: State) -> Placed:
-        samples = self.prepared.samples
-        offsets = deskew(samples.points, samples.times_s, self.corrections(state), self.readings.duration_s)
-        return Placed(
-            state.lidar_position,
-            offsets,
-            samples.times_s,
-            samples.counts,
-            samples.scatter,
-            state.R_odom_lidar,
-            state.velocity,
-        )
+    def place(self, state: State) -> Placement:
+        applied, T_odom_lidar = self.prepared.applied, np.empty((4, 4))
+        corrections, layers = np.empty_like(applied.poses), []
+        _trace_back(state, self.readings, applied.poses, corrections, T_odom_lidar)
+        for samples in self._layers:
+            points = deskew(samples.points, samples.times_s, corrections, applied.duration_s)
+            layers.append(
+                Placed(points, samples.times_s, samples.counts, samples.scatter, T_odom_lidar, state.velocity)
+            )
+        return Placement(corrections, layers)
 
     def jacobian(self, state: State) -> Floats:
         """(MOTIONS, SIZE): the motion coordinates that each error coordinate causes."""
-        R, J = state.R_odom_imu, np.zeros((MOTIONS, SIZE))
-        lever = skew(-R @ state.xyz_imu_lidar)
-        J[SHIFT, POSITION], J[SHIFT, ROTATION], J[SHIFT, MOUNT_POSITION] = IDENTITY, lever, R
-        J[TURN, ROTATION], J[TURN, MOUNT_ROTATION] = IDENTITY, R
-        J[SHIFT_RATE, VELOCITY], J[SHIFT_RATE, RATE_ERROR] = IDENTITY, lever @ R
-        J[TURN_RATE, RATE_ERROR] = R
-        if self.readings.inertial:
-            J[:, GYRO_BIAS] = -J[:, RATE_ERROR]
-            J[ACCELERATION, ROTATION], J[ACCELERATION, ACCEL_BIAS] = skew(state.gravity), -R
-            J[ACCELERATION, GRAVITY] = -J[ACCELERATION, ROTATION] @ gravity_axes(state.gravity)
+        J = np.zeros((MOTIONS, SIZE))
+        _fill_jacobian(state, self.readings.inertial, J)
         return J
+
+
+@lean_kernel
+def _trace_back(state: State, readings: Readings, applied: Floats, corrections: Floats, T_odom_lidar: Floats) -> None:
+    body = Body(matrix(state.R_odom_imu), vector(state.velocity), ZERO)
+    R_imu_lidar, mount = matrix(state.R_imu_lidar), vector(state.xyz_imu_lidar)
+    R_lidar_odom, last = transposed(product(body.R, R_imu_lidar)), body.R @ mount
+    set_pose(T_odom_lidar, transposed(R_lidar_odom), vector(state.position) + last)
+    for k in range(len(corrections) - 1, -1, -1):
+        turn = product(product(R_lidar_odom, body.R), product(R_imu_lidar, transposed(matrix(applied[k]))))
+        set_pose(corrections[k], turn, R_lidar_odom @ (body.position + body.R @ mount - last))
+        body = moved_by(body, state, readings, max(k - 1, 0), -1.0)
+
+
+@lean_kernel
+def _fill_jacobian(state: State, inertial: bool, J: Floats) -> None:
+    R, gravity = matrix(state.R_odom_imu), vector(state.gravity)
+    lever = crossing(R @ vector(state.xyz_imu_lidar)) * -1.0
+    couple(J, SHIFT, POSITION, diagonal(1.0))
+    couple(J, SHIFT, ROTATION, lever)
+    couple(J, SHIFT, MOUNT_POSITION, R)
+    couple(J, TURN, ROTATION, diagonal(1.0))
+    couple(J, TURN, MOUNT_ROTATION, R)
+    couple(J, SHIFT_RATE, VELOCITY, diagonal(1.0))
+    for rate, sign in ((RATE_ERROR, 1.0), (GYRO_BIAS, -1.0 * inertial)):
+        couple(J, SHIFT_RATE, rate, product(lever, R) * sign)
+        couple(J, TURN_RATE, rate, R * sign)
+    if inertial:
+        couple(J, ACCELERATION, ROTATION, crossing(gravity))
+        couple(J, ACCELERATION, ACCEL_BIAS, R * -1.0)
+        couple(J, ACCELERATION, GRAVITY, product(crossing(gravity), gravity_axes(gravity)) * -1.0)

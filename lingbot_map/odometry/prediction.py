@@ -1,4 +1,4 @@
-"""Carry the state and its covariance forward, and trace the motion within a sweep."""
+"""Carry the state and its covariance forward."""
 
 from math import ceil
 from typing import NamedTuple
@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lingbot_map.arrays import Floats
-from lingbot_map.geometry.inertial import STEPS_PER_SWEEP, Increments, integrate, mean_readings
-from lingbot_map.geometry.so3 import IDENTITY, skew
+from lingbot_map.geometry.inertial import STEPS_PER_SWEEP, Body, mean_readings, moved
+from lingbot_map.geometry.vectors import ZERO, crossing, diagonal, matrix, product, set_block, set_vector, vector
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.odometry.state import (
     ACCEL_BIAS,
     GRAVITY,
@@ -19,6 +20,7 @@ from lingbot_map.odometry.state import (
     VELOCITY,
     Belief,
     State,
+    couple,
     gravity_axes,
 )
 from lingbot_map.records.sensing import ImuSamples
@@ -26,7 +28,8 @@ from lingbot_map.records.sensing import ImuSamples
 GYRO_WALK = 1e-4  # rad/s per root second
 ACCEL_WALK = 1e-3  # m/s² per root second
 LONGEST_LEG_NS = 150_000_000  # a longer gap is crossed in legs, since the noise is linearised once for each
-_SHARE_LEFT = np.linspace(1, 0, STEPS_PER_SWEEP + 1)[:, None]  # of a span of time, at each of its steps
+
+_IDENTITY = np.eye(SIZE)
 
 
 class Inputs(NamedTuple):
@@ -38,30 +41,32 @@ class Inputs(NamedTuple):
     force_variance: float  # of the mean specific force
 
 
-class Readings:
+class Readings(NamedTuple):
     """The inputs over a span of time, at even steps."""
 
-    def __init__(self, inputs: Inputs, end_ns: int, duration_s: float) -> None:
-        imu, self.inertial, self.duration_s = inputs.imu, inputs.inertial, duration_s
-        self._rates = mean_readings(imu.stamps_ns, imu.gyro_rad_s, end_ns, duration_s, STEPS_PER_SWEEP)
-        self._forces = mean_readings(imu.stamps_ns, imu.accel_m_s2, end_ns, duration_s, STEPS_PER_SWEEP)
+    rates: Floats
+    forces: Floats
+    inertial: bool
+    duration_s: float
 
-    def rates(self, state: State) -> Floats:
-        return self._rates + (state.rate_error - state.gyro_bias * self.inertial)
+    def last_rate(self, state: State) -> Floats:
+        return self.rates[-1] + (state.rate_error - state.gyro_bias if self.inertial else state.rate_error)
 
-    def increments(self, state: State) -> Increments:
-        return integrate(self.rates(state), self._forces - state.accel_bias * self.inertial, self.duration_s)
 
-    def trace_back(self, state: State) -> Floats:
-        """The IMU's pose at each step, given the state at the end: in the odom frame's axes, from its last position."""
-        steps = self.increments(state)
-        R_start, ago_s = state.R_odom_imu @ steps.rotations[-1].T, _SHARE_LEFT * self.duration_s
-        poses = np.zeros((len(ago_s), 4, 4))
-        poses[:, :3, :3], poses[:, 3, 3] = R_start @ steps.rotations, 1.0
-        poses[:, :3, 3] = (steps.positions - steps.positions[-1]) @ R_start.T + ago_s * (
-            R_start @ steps.velocities[-1] - state.velocity + ago_s * (state.gravity * (self.inertial / 2))
-        )
-        return poses
+def readings_of(inputs: Inputs, end_ns: int, duration_s: float) -> Readings:
+    imu = inputs.imu
+    rates = mean_readings(imu.stamps_ns, imu.gyro_rad_s, end_ns, duration_s, STEPS_PER_SWEEP)
+    forces = mean_readings(imu.stamps_ns, imu.accel_m_s2, end_ns, duration_s, STEPS_PER_SWEEP)
+    return Readings(rates, forces, inputs.inertial, duration_s)
+
+
+@step
+def moved_by(body: Body, state: State, readings: Readings, k: int, sense: float) -> Body:
+    """The body after step k of the readings, or with a sense of -1, before it."""
+    rate, force, gravity = vector(readings.rates[k]) + vector(state.rate_error), vector(readings.forces[k]), ZERO
+    if readings.inertial:
+        rate, force, gravity = rate - vector(state.gyro_bias), force - vector(state.accel_bias), vector(state.gravity)
+    return moved(body, rate, force, gravity, sense * readings.duration_s / len(readings.rates))
 
 
 def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
@@ -72,44 +77,70 @@ def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
 
 
 def _propagate_leg(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
-    duration_s = (stamp_ns - belief.stamp_ns) * 1e-9
-    before, covariance = belief.state._replace(rate_error=np.zeros(3)), belief.covariance.copy()
-    covariance[RATE_ERROR] = covariance[:, RATE_ERROR] = 0.0
-    covariance[RATE_ERROR, RATE_ERROR] = inputs.rate_variance * IDENTITY
-    readings = Readings(inputs, stamp_ns, duration_s)
-    after, transition = advance(before, readings)
+    readings = readings_of(inputs, stamp_ns, (stamp_ns - belief.stamp_ns) * 1e-9)
+    state, transition = advance(belief.state._replace(rate_error=np.zeros(3)), readings)
+    covariance = belief.covariance.copy()
+    _draw_rate_error(covariance, inputs.rate_variance)
     covariance = transition @ covariance @ transition.T
-    push = inputs.force_variance * duration_s**2 * IDENTITY  # white noise in the force, integrated once and twice
-    covariance[VELOCITY, VELOCITY] += push
-    covariance[POSITION, VELOCITY] += push * (duration_s / 2)
-    covariance[VELOCITY, POSITION] += push * (duration_s / 2)
-    covariance[POSITION, POSITION] += push * (duration_s**2 / 3)
-    covariance[GYRO_BIAS, GYRO_BIAS] += GYRO_WALK**2 * duration_s * IDENTITY
-    covariance[ACCEL_BIAS, ACCEL_BIAS] += ACCEL_WALK**2 * duration_s * IDENTITY
-    return Belief(stamp_ns, after, covariance, readings.rates(after)[-1])
+    _add_noise(covariance, inputs.force_variance, readings.duration_s)
+    return Belief(stamp_ns, state, covariance, readings.last_rate(state))
 
 
 def advance(state: State, readings: Readings) -> tuple[State, Floats]:
     """The state at the readings' end from that at their start, and the matrix that carries errors along."""
-    steps, duration_s = readings.increments(state), readings.duration_s
-    R, gravity = state.R_odom_imu, state.gravity * readings.inertial
-    gained, travelled = R @ steps.velocities[-1], R @ steps.positions[-1]
-    after = state._replace(
-        position=state.position + (state.velocity + gravity * (duration_s / 2)) * duration_s + travelled,
-        R_odom_imu=R @ steps.rotations[-1],
-        velocity=state.velocity + gravity * duration_s + gained,
-    )
-    swept = R @ steps.rotations[STEPS_PER_SWEEP // 2] * duration_s  # the integral of R over the time
-    F = np.eye(SIZE)
-    F[POSITION, VELOCITY] = duration_s * IDENTITY
-    F[POSITION, ROTATION], F[VELOCITY, ROTATION] = skew(-travelled), skew(-gained)
-    F[ROTATION, RATE_ERROR] = swept
-    F[POSITION, RATE_ERROR], F[VELOCITY, RATE_ERROR] = (
-        F[POSITION, ROTATION] @ swept / 3,
-        F[VELOCITY, ROTATION] @ swept / 2,
-    )
-    if readings.inertial:
-        F[: VELOCITY.stop, GYRO_BIAS] = -F[: VELOCITY.stop, RATE_ERROR]
-        F[VELOCITY, ACCEL_BIAS], F[VELOCITY, GRAVITY] = -swept, skew(-duration_s * gravity) @ gravity_axes(gravity)
-        F[POSITION, ACCEL_BIAS.start : GRAVITY.stop] = F[VELOCITY, ACCEL_BIAS.start : GRAVITY.stop] * (duration_s / 2)
-    return after, F
+    after = state._replace(position=np.empty(3), R_odom_imu=np.empty((3, 3)), velocity=np.empty(3))
+    transition = _IDENTITY.copy()
+    _advance(state, readings, after, transition)
+    return after, transition
+
+
+@lean_kernel
+def _advance(state: State, readings: Readings, after: State, F: Floats) -> None:
+    body = start = Body(matrix(state.R_odom_imu), vector(state.velocity), ZERO)
+    span_s, swept = readings.duration_s, start.R  # the integral of R over the time
+    for k in range(len(readings.rates)):
+        if 2 * k == len(readings.rates):
+            swept = body.R * span_s
+        body = moved_by(body, state, readings, k, 1.0)
+    set_vector(after.position, vector(state.position) + body.position)
+    set_block(after.R_odom_imu, 0, 0, body.R)
+    set_vector(after.velocity, body.velocity)
+
+    fall = vector(state.gravity) * (span_s * readings.inertial)
+    gained = crossing(start.velocity + fall - body.velocity)  # what a turn does to the felt part of the motion
+    travelled = crossing((start.velocity + fall * 0.5) * span_s - body.position)
+    couple(F, POSITION, VELOCITY, diagonal(span_s))
+    couple(F, POSITION, ROTATION, travelled)
+    couple(F, VELOCITY, ROTATION, gained)
+    for rate, sign in ((RATE_ERROR, 1.0), (GYRO_BIAS, -1.0 * readings.inertial)):
+        couple(F, ROTATION, rate, swept * sign)
+        couple(F, VELOCITY, rate, product(gained, swept) * (sign / 2))
+        couple(F, POSITION, rate, product(travelled, swept) * (sign / 3))
+    for part, scale in ((VELOCITY, -1.0 * readings.inertial), (POSITION, -span_s / 2 * readings.inertial)):
+        couple(F, part, ACCEL_BIAS, swept * scale)
+        couple(F, part, GRAVITY, product(crossing(fall), gravity_axes(vector(state.gravity))) * scale)
+
+
+@lean_kernel
+def _draw_rate_error(covariance: Floats, variance: float) -> None:
+    for i in range(RATE_ERROR.start, RATE_ERROR.stop):
+        for j in range(SIZE):
+            covariance[i, j] = covariance[j, i] = variance * (i == j)
+
+
+@lean_kernel
+def _add_noise(covariance: Floats, force_variance: float, span_s: float) -> None:
+    push = force_variance * span_s**2  # white noise in the force, integrated once and twice
+    for axis in range(3):
+        p, v, gyro, accel = (
+            POSITION.start + axis,
+            VELOCITY.start + axis,
+            GYRO_BIAS.start + axis,
+            ACCEL_BIAS.start + axis,
+        )
+        covariance[v, v] += push
+        covariance[p, v] += push * span_s / 2
+        covariance[v, p] += push * span_s / 2
+        covariance[p, p] += push * span_s**2 / 3
+        covariance[gyro, gyro] += GYRO_WALK**2 * span_s
+        covariance[accel, accel] += ACCEL_WALK**2 * span_s

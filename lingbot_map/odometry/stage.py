@@ -54,8 +54,8 @@ class Odometry:
     def _track(self, most: int) -> list[Registered]:
         results: list[Registered] = []
         while self._tracker is not None and self._backlog and len(results) < most:
-            sweep, health = self._tracker.track(self._backlog.popleft())
-            results.append(registered(self._tracker.belief, sweep, health))
+            tracked = self._tracker.track(self._backlog.popleft())
+            results.append(registered(self._tracker.belief, tracked))
         return results
 
 

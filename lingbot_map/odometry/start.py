@@ -79,7 +79,7 @@ class Start:
         sigmas = np.zeros(SIZE)
         sigmas[POSITION], sigmas[ROTATION] = FASTEST_M_S, GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
         predicted = predicted._replace(covariance=np.diag((sigmas * self._span_s) ** 2))
-        twist = register(predicted, sweep, probe.local_map, 1.0).error / self._span_s
+        twist = register(predicted, sweep, probe.maps, 1.0).error / self._span_s
         state = self._guess.state._replace(velocity=twist[POSITION])
         rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
         return self._guess._replace(state=state, rate=rate)
@@ -114,7 +114,8 @@ def _upright_guess(capture: Capture) -> Belief:
     up_base = R_base_imu @ imu.accel_m_s2.mean(axis=0) if len(imu.stamps_ns) else -DOWN
     R_odom_base = so3.exp(so3.rotvec_between(up_base, -DOWN))
     poses = R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, T_imu_lidar[:3, :3], T_imu_lidar[:3, 3]
-    return Belief(capture.sweep.stamp_ns, State(*poses, zero, zero, zero, DOWN, zero), np.zeros((SIZE, SIZE)), zero)
+    state = State(*map(np.ascontiguousarray, poses), zero, zero, zero, DOWN, zero)
+    return Belief(capture.sweep.stamp_ns, state, np.zeros((SIZE, SIZE)), zero)
 
 
 def _levelled(state: State) -> State:

@@ -7,6 +7,8 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import pose
+from lingbot_map.geometry.vectors import Matrix, Vector, diagonal, matrix, product, set_block, set_vector, vector
+from lingbot_map.jit import lean_kernel, step
 
 GRAVITY_M_S2 = 9.80665
 DOWN = np.array([0.0, 0.0, -GRAVITY_M_S2])
@@ -38,16 +40,8 @@ class State(NamedTuple):
         return pose(self.R_imu_lidar, self.xyz_imu_lidar)
 
     @property
-    def lidar_position(self) -> Floats:
-        return self.position + self.R_odom_imu @ self.xyz_imu_lidar
-
-    @property
-    def R_odom_lidar(self) -> Floats:
-        return self.R_odom_imu @ self.R_imu_lidar
-
-    @property
     def T_odom_lidar(self) -> Floats:
-        return pose(self.R_odom_lidar, self.lidar_position)
+        return pose(self.R_odom_imu, self.position) @ self.T_imu_lidar
 
 
 class Belief(NamedTuple):
@@ -57,24 +51,43 @@ class Belief(NamedTuple):
     rate: Floats  # the IMU's true angular rate at the stamp, in its own frame
 
 
-def gravity_axes(gravity: Floats) -> Floats:
-    """(3, 2): the axes across gravity about which its error turns it. They are x and y, tilted along with it."""
-    x, y, z = (gravity / -GRAVITY_M_S2).tolist()
-    return np.array([[1 - x * x / (1 + z), -x * y / (1 + z)], [-x * y / (1 + z), 1 - y * y / (1 + z)], [-x, -y]])
+@step
+def couple(table: Floats, rows: slice, columns: slice, A: Matrix) -> None:
+    """Write a block of a Jacobian. Gravity takes only the first two columns."""
+    for i in range(3):
+        for j in range(columns.stop - columns.start):
+            table[rows.start + i, columns.start + j] = A[i][j]
+
+
+@step
+def gravity_axes(gravity: Vector) -> Matrix:
+    """As columns, x and y tilted along with gravity, about which its error turns it, and then up."""
+    x, y, z = gravity * (-1 / GRAVITY_M_S2)
+    shear = -x * y / (1 + z)
+    return Matrix(Vector(1 - x * x / (1 + z), shear, x), Vector(shear, 1 - y * y / (1 + z), y), Vector(-x, -y, z))
 
 
 def boxplus(state: State, error: Floats) -> State:
-    return State(
-        state.position + error[POSITION],
-        so3.exp(error[ROTATION]) @ state.R_odom_imu,
-        so3.exp(error[MOUNT_ROTATION]) @ state.R_imu_lidar,
-        state.xyz_imu_lidar + error[MOUNT_POSITION],
-        state.velocity + error[VELOCITY],
-        state.gyro_bias + error[GYRO_BIAS],
-        state.accel_bias + error[ACCEL_BIAS],
-        so3.exp(gravity_axes(state.gravity) @ error[GRAVITY]) @ state.gravity,
-        state.rate_error + error[RATE_ERROR],
-    )
+    result = State(*map(np.ndarray.copy, state))
+    _add_error(result, error)
+    return result
+
+
+@lean_kernel
+def _add_error(state: State, error: Floats) -> None:
+    for R, part in ((state.R_odom_imu, ROTATION), (state.R_imu_lidar, MOUNT_ROTATION)):
+        set_block(R, 0, 0, product(so3.turned(diagonal(1.0), vector(error[part])), matrix(R)))
+    for values, part in (
+        (state.position, POSITION),
+        (state.xyz_imu_lidar, MOUNT_POSITION),
+        (state.velocity, VELOCITY),
+        (state.gyro_bias, GYRO_BIAS),
+        (state.accel_bias, ACCEL_BIAS),
+        (state.rate_error, RATE_ERROR),
+    ):
+        set_vector(values, vector(values) + vector(error[part]))
+    gravity, tilt = vector(state.gravity), Vector(error[GRAVITY.start], error[GRAVITY.start + 1], 0.0)
+    set_vector(state.gravity, so3.turned(diagonal(1.0), gravity_axes(gravity) @ tilt) @ gravity)
 
 
 def boxminus(state: State, origin: State) -> Floats:
@@ -88,7 +101,7 @@ def boxminus(state: State, origin: State) -> Floats:
             state.velocity - origin.velocity,
             state.gyro_bias - origin.gyro_bias,
             state.accel_bias - origin.accel_bias,
-            so3.rotvec_between(origin.gravity, state.gravity) @ gravity_axes(origin.gravity),
+            (so3.rotvec_between(origin.gravity, state.gravity) @ gravity_axes(vector(origin.gravity)))[:2],
             state.rate_error - origin.rate_error,
         ]
     )

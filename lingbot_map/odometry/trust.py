@@ -1,65 +1,94 @@
 """Decide, sweep by sweep, whether to use the IMU and how noisy it is."""
 
+from math import hypot
+from typing import NamedTuple
+
 import numpy as np
 
-from lingbot_map.arrays import Floats
+from lingbot_map.arrays import Floats, Ints
 from lingbot_map.geometry.so3 import skew
+from lingbot_map.jit import lean_kernel
 from lingbot_map.odometry.prediction import Inputs
 from lingbot_map.odometry.state import RATE_ERROR, VELOCITY, Belief
 from lingbot_map.records.sensing import ImuSamples
 
 LONGEST_GAP_NS = 250_000_000  # between two samples, beyond which the IMU counts as absent
 LONGEST_HOLD_NS = 30_000_000  # for which a reading may stand in before the first sample or after the last
-QUIETEST = np.array([5e-4, 5e-3]) ** 2  # variances of the mean rate (rad/s) and force (m/s²) over a sweep, at the least
-WORST = np.array([0.05, 0.5]) ** 2  # and at the most that corrections can make them
-UNMEASURED = np.array([0.3, 3.0]) ** 2  # and before anything is known of how a robot without an IMU moves
-CALMEST = np.array([0.03, 0.5]) ** 2  # and for such a robot, at the least
 SCALE_ERROR = 0.003  # of a gyro
-SMALLEST_RANGE = np.array([1.5, 15.0])  # rad/s and m/s²: no IMU saturates below these
+SMALLEST_RANGE_RAD_S, SMALLEST_RANGE_M_S2 = 1.5, 15.0  # no IMU saturates below these
 MEMORY = 0.1  # weight of one sweep in a running mean
+
+
+class Noise(NamedTuple):
+    """Variances."""
+
+    rate: float  # in (rad/s)²
+    force: float  # in (m/s²)²
+
+    def towards(self, seen: "Noise") -> "Noise":
+        """One step of a running mean."""
+        return Noise(self.rate + MEMORY * (seen.rate - self.rate), self.force + MEMORY * (seen.force - self.force))
+
+
+# Of the mean reading over a sweep.
+QUIETEST = Noise(5e-4**2, 5e-3**2)
+WORST = Noise(0.05**2, 0.5**2)  # that corrections can make an IMU
+UNMEASURED = Noise(0.3**2, 3.0**2)  # before anything is known of how a robot without an IMU moves
+CALMEST, WILDEST = Noise(0.03**2, 0.5**2), Noise(1.0**2, 10.0**2)  # for such a robot
 
 
 class Trust:
     """The noise is the largest of what the driver states, what the readings show and what the LiDAR corrects."""
 
     def __init__(self) -> None:
-        self._jitter = np.zeros(2)  # variance of one reading; like the others, for rate and force
-        self._corrected = {True: np.zeros(2), False: UNMEASURED.copy()}  # with and without the IMU
+        self._jitter = Noise(0.0, 0.0)  # of one reading
+        self._corrected = {True: Noise(0.0, 0.0), False: UNMEASURED}  # with and without the IMU
 
     def inputs(self, imu: ImuSamples, belief: Belief, stamp_ns: int) -> Inputs:
         """What carries the belief to the stamp."""
-        if not covers(imu, belief.stamp_ns, stamp_ns):
-            return Inputs(_coasting(belief), False, *np.maximum(self._corrected[False], CALMEST))
-        readings = np.stack([imu.gyro_rad_s, imu.accel_m_s2])
+        if not _covers(imu.stamps_ns, belief.stamp_ns, stamp_ns):
+            return Inputs(_coasting(belief), False, *map(max, self._corrected[False], CALMEST))
+        rate_jitter, gyro_saturated = _inspect(imu.gyro_rad_s, SMALLEST_RANGE_RAD_S)
+        force_jitter, accel_saturated = _inspect(imu.accel_m_s2, SMALLEST_RANGE_M_S2)
         if len(imu.stamps_ns) > 2:
-            bends = readings[:, 2:] - 2 * readings[:, 1:-1] + readings[:, :-2]  # smooth motion leaves none
-            self._jitter += MEMORY * (np.einsum("ijk,ijk->i", bends, bends) / (6 * bends[0].size) - self._jitter)
-        stated = imu.gyro_variance[-1], imu.accel_variance[-1]
-        variance = np.maximum(self._jitter, stated) / max(len(imu.stamps_ns) - 2, 1)
-        variance[0] += SCALE_ERROR**2 * (belief.rate @ belief.rate)
-        variance = np.maximum(np.maximum(variance, QUIETEST), self._corrected[True])
-        variance += _saturated(readings) * 10 * UNMEASURED
-        return Inputs(imu, True, *variance.tolist())
+            self._jitter = self._jitter.towards(Noise(rate_jitter, force_jitter))
+        share = 1 / max(len(imu.stamps_ns) - 2, 1)
+        rate = share * max(self._jitter.rate, imu.gyro_variance[-1]) + SCALE_ERROR**2 * (belief.rate @ belief.rate)
+        force = share * max(self._jitter.force, imu.accel_variance[-1])
+        saturation = Noise(WILDEST.rate * gyro_saturated, WILDEST.force * accel_saturated)
+        return Inputs(imu, True, *map(max, Noise(rate, force), QUIETEST, self._corrected[True], saturation))
 
     def learn(self, inertial: bool, error: Floats, period_s: float) -> None:
         """Take in how far the LiDAR moved a prediction."""
-        rate, force = error[RATE_ERROR], error[VELOCITY] / period_s
-        seen = np.minimum(np.array([rate @ rate, force @ force]) / 3, WORST if inertial else 10 * UNMEASURED)
-        corrected = self._corrected[inertial]
-        corrected += MEMORY * (seen - corrected)
+        values = error.tolist()
+        seen = hypot(*values[RATE_ERROR]) ** 2 / 3, (hypot(*values[VELOCITY]) / period_s) ** 2 / 3
+        capped = Noise(*map(min, seen, WORST if inertial else WILDEST))
+        self._corrected[inertial] = self._corrected[inertial].towards(capped)
 
 
-def covers(imu: ImuSamples, start_ns: int, end_ns: int) -> bool:
-    stamps_ns = imu.stamps_ns
-    if not len(stamps_ns) or max(stamps_ns[0] - start_ns, end_ns - stamps_ns[-1]) > LONGEST_HOLD_NS:
+@lean_kernel
+def _covers(stamps_ns: Ints, start_ns: int, end_ns: int) -> bool:
+    longest_ns = 0
+    for i in range(1, len(stamps_ns)):
+        longest_ns = max(longest_ns, stamps_ns[i] - stamps_ns[i - 1])
+    if len(stamps_ns) == 0 or longest_ns > LONGEST_GAP_NS:
         return False
-    return bool((stamps_ns[1:] - stamps_ns[:-1]).max(initial=0) <= LONGEST_GAP_NS)
+    return max(stamps_ns[0] - start_ns, end_ns - stamps_ns[-1]) <= LONGEST_HOLD_NS
 
 
-def _saturated(readings: Floats) -> Floats:
-    """Whether the gyro, and the accelerometer, repeat a large reading to the last bit, as a live sensor does not."""
-    stuck = (readings[:, 1:] == readings[:, :-1]) & (np.abs(readings[:, 1:]) > SMALLEST_RANGE[:, None, None])
-    return (stuck[:, 1:] & stuck[:, :-1]).any(axis=(1, 2))
+@lean_kernel
+def _inspect(readings: Floats, smallest_range: float) -> tuple[float, bool]:
+    """The variance of a reading, from bends that smooth motion does not leave, and whether the sensor saturates.
+
+    It does if it repeats a large reading to the last bit.
+    """
+    bends2, saturated = 0.0, False
+    for i in range(2, len(readings)):
+        for axis in range(3):
+            a, b, c = readings[i - 2, axis], readings[i - 1, axis], readings[i, axis]
+            bends2 += (a - 2 * b + c) ** 2
+            saturated |= a == b == c and abs(a) > smallest_range
+    return bends2 / (18 * max(len(readings) - 2, 1)), saturated
 
 
 def _coasting(belief: Belief) -> ImuSamples:

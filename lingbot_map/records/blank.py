@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from lingbot_map.geometry.inertial import STEPS_PER_SWEEP
 from lingbot_map.records.sensing import Capture, ImuSamples, Rig, Sweep
 from lingbot_map.records.tracking import Prepared, Samples, SweepMotion
+
+NO_SAMPLES = Samples(*(np.empty(shape, np.float32) for shape in ((0, 3), 0, 0, (0, 6))))
 
 
 def blank_capture(stamp_ns: int) -> Capture:
@@ -23,4 +26,4 @@ def blank_prepared(stamp_ns: int) -> Prepared:
     capture = blank_capture(stamp_ns)
     points, times_s = capture.sweep.points, capture.sweep.times_s
     samples = Samples(points, times_s, np.ones_like(times_s), np.zeros((len(points), 6), np.float32))
-    return Prepared(capture, SweepMotion(0.0, np.eye(4)[None]), samples)
+    return Prepared(capture, SweepMotion(0.0, np.eye(4)[None].repeat(STEPS_PER_SWEEP + 1, axis=0)), samples, NO_SAMPLES)

@@ -19,6 +19,9 @@ class Sweep:
     intensity: Floats32  # (N,) 0 where the driver gives none
     rings: NDArray[np.uint8]  # (N,) the laser that fired; all 0 where the driver gives none
 
+    def with_points(self, points: Floats32) -> "Sweep":
+        return Sweep(self.stamp_ns, self.frame, points, self.times_s, self.intensity, self.rings)
+
 
 @dataclass(frozen=True)
 class ImuSamples:

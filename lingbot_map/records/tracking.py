@@ -1,6 +1,8 @@
 """What preprocess hands to odometry, and what odometry makes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.records.sensing import Capture, Sweep
@@ -8,7 +10,7 @@ from lingbot_map.records.sensing import Capture, Sweep
 
 @dataclass(frozen=True)
 class SweepMotion:
-    """The LiDAR's poses at even steps of time over a sweep, in its frame at the sweep's stamp."""
+    """The LiDAR's turn at even steps of time over a sweep, as poses in its frame at the sweep's stamp."""
 
     duration_s: float  # the first pose is this long before the stamp; the last is at the stamp
     poses: Floats  # (K, 4, 4)
@@ -30,7 +32,8 @@ class Prepared:
 
     capture: Capture
     applied: SweepMotion  # the deskew so far, which odometry replaces by its own
-    samples: Samples
+    samples: Samples  # of surfaces
+    edges: Samples  # of corners and poles; none unless odometry.points is features
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,15 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Matches:
+    """A sweep's samples, then its edges, and how they fit the map."""
+
+    points: Floats32  # (M, 3) deskewed as the registered sweep is
+    edges: int  # how many at the end are edges
+    residuals_m: Floats32  # (M,) distance from the matched plane or line; NaN without a match
+
+
+@dataclass(frozen=True)
 class Registered:
     """A sweep in its place: the output of odometry."""
 
@@ -72,3 +84,4 @@ class Registered:
     sweep: Sweep  # fully deskewed into the LiDAR's frame at the stamp
     T_base_lidar: Floats
     velocity_lidar: Floats  # (3,) in that same frame: a point's beam began at its time times this
+    matches: Matches = field(default_factory=lambda: Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32)))

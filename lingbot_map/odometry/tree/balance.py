@@ -6,18 +6,16 @@ touches just the leaves along the cut; its halves are mended in later rounds. So
 
 from math import floor
 
-import numpy as np
-
 from lingbot_map.arrays import Floats32
-from lingbot_map.geometry.vectors import minus, plus, row, set_row
-from lingbot_map.jit import kernel, step
+from lingbot_map.geometry.vectors import ZERO, Vector, set_vector, vector
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.odometry.tree.storage import (
     BUCKETS,
-    FAR,
     IDS,
     LEAF,
     NODES,
     NONE,
+    NOWHERE,
     ROOT,
     SLOTS,
     Tree,
@@ -26,6 +24,7 @@ from lingbot_map.odometry.tree.storage import (
     set_slot,
     slot_point,
     take,
+    wide,
 )
 
 LOPSIDED = 0.8  # share of the points on one side
@@ -34,14 +33,14 @@ LARGEST_REBUILD = 2048  # points
 PROBES = 64  # points that stand for a large subtree when its middle is sought
 
 
-@kernel
+@lean_kernel
 def rebalance(tree: Tree, budget: int) -> None:
     """Mend the subtrees that changed, from the top down, until about `budget` points have been moved."""
     stack, size = tree.work[0, len(tree.nodes) :], 1  # the steps below use the front of this row
     stack[0] = ROOT
     while size:
         size -= 1
-        index = np.int64(stack[size])
+        index = wide(stack[size])
         node = tree.nodes[index]
         node["touched"] = 0
         if node["axis"] == LEAF:
@@ -53,7 +52,7 @@ def rebalance(tree: Tree, budget: int) -> None:
         # Waiting for changes keeps ties, which no split can part, from being rebuilt over and over.
         if (lopsided or (hollow and small)) and 4 * node["changes"] >= node["live"]:
             if budget <= 0:
-                report_change(tree.nodes, index, np.int64(0), np.int64(0))  # leaves it marked for the next round
+                report_change(tree.nodes, index, 0, 0)  # leaves it marked for the next round
             else:
                 budget -= rebuild(tree, index) if small else _cut(tree, index)
             continue
@@ -62,14 +61,14 @@ def rebalance(tree: Tree, budget: int) -> None:
                 stack[size], size = child, size + 1
 
 
-@kernel
+@step
 def rebuild(tree: Tree, top: int) -> int:
     """Build a subtree anew from its live points, with room in each leaf, and return their number."""
     nodes, jobs = tree.nodes, tree.work
     old_leaves, count = nodes[top]["leaves"], _dissolve(tree, top)
     jobs[0, 0], jobs[1, 0], jobs[2, 0], done, queued = top, 0, count, 0, 1
     while done < queued:
-        index, start, stop = np.int64(jobs[0, done]), np.int64(jobs[1, done]), np.int64(jobs[2, done])
+        index, start, stop = wide(jobs[0, done]), wide(jobs[1, done]), wide(jobs[2, done])
         node, done = nodes[index], done + 1
         if stop - start <= SLOTS * 3 // 4:
             _make_leaf(tree, index, start, stop)
@@ -83,26 +82,26 @@ def rebuild(tree: Tree, top: int) -> int:
         queued += 2
     for job in range(queued - 1, -1, -1):
         if nodes[jobs[0, job]]["axis"] != LEAF:
-            _adopt(tree, np.int64(jobs[0, job]))
-    report_change(nodes, np.int64(nodes[top]["parent"]), np.int64(0), nodes[top]["leaves"] - old_leaves)
+            _adopt(tree, wide(jobs[0, job]))
+    report_change(nodes, wide(nodes[top]["parent"]), 0, nodes[top]["leaves"] - old_leaves)
     return count
 
 
-@kernel
+@step
 def _dissolve(tree: Tree, top: int) -> int:
     """Free all that is below a node, and count its live points into the loose ones. Uses work[3] only."""
     nodes, loose_ids = tree.nodes, tree.work[3]
     count, size = 0, 1
     loose_ids[-size] = top  # the far end of the row serves as the stack
     while size:
-        index, size = np.int64(loose_ids[-size]), size - 1
+        index, size = wide(loose_ids[-size]), size - 1
         node = nodes[index]
         if node["axis"] == LEAF:
-            bucket = np.int64(node["low"])
+            bucket = wide(node["low"])
             for slot in range(SLOTS):
-                point_id = np.int64(tree.ids[bucket, slot])
+                point_id = wide(tree.ids[bucket, slot])
                 if point_id != NONE and node["live"]:
-                    set_row(tree.loose, count, slot_point(tree.xyz, bucket, slot))
+                    set_vector(tree.loose[count], slot_point(tree.xyz, bucket, slot))
                     loose_ids[count], count = point_id, count + 1
                 elif point_id != NONE:
                     give_back(tree.pools, IDS, point_id)
@@ -120,16 +119,14 @@ def _dissolve(tree: Tree, top: int) -> int:
 @step
 def _choose_split(points: Floats32, voxel_m: float) -> tuple[int, float]:
     """The voxel border nearest to the points' mean on their widest axis, with some on either side."""
-    low = high = row(points, 0)
-    total = (0.0, 0.0, 0.0)
+    low = high = vector(points[0])
+    total = ZERO
     for i in range(len(points)):
-        x, y, z = row(points, i)
-        low, high = (
-            (min(low[0], x), min(low[1], y), min(low[2], z)),
-            (max(high[0], x), max(high[1], y), max(high[2], z)),
-        )
-        total = plus(total, (x, y, z), 1.0)
-    extent = minus(high, low)
+        point = vector(points[i])
+        low = Vector(min(low.x, point.x), min(low.y, point.y), min(low.z, point.z))
+        high = Vector(max(high.x, point.x), max(high.y, point.y), max(high.z, point.z))
+        total += point
+    extent = high - low
     axis = 0 if extent[0] >= max(extent[1], extent[2]) else 1 if extent[1] >= extent[2] else 2
     border = floor(total[axis] / len(points) / voxel_m + 0.5)
     return axis, min(max(border, floor(low[axis] / voxel_m) + 1), floor(high[axis] / voxel_m)) * voxel_m
@@ -140,9 +137,9 @@ def _partition(tree: Tree, start: int, stop: int, axis: int, split: float) -> in
     """Bring the loose points below the split to the front, and say where the others begin."""
     loose, loose_ids, middle = tree.loose, tree.work[3], start
     for i in range(start, stop):
-        point, below = row(loose, i), loose[i, axis] < split
-        set_row(loose, i, row(loose, middle))
-        set_row(loose, middle, point)
+        point, below = vector(loose[i]), loose[i, axis] < split
+        set_vector(loose[i], vector(loose[middle]))
+        set_vector(loose[middle], point)
         loose_ids[i], loose_ids[middle] = loose_ids[middle], loose_ids[i]
         middle += below
     return middle
@@ -155,7 +152,7 @@ def _make_leaf(tree: Tree, index: int, start: int, stop: int) -> None:
     node["changes"] = node["touched"] = 0
     for slot in range(SLOTS):
         used = start + slot < stop
-        set_slot(tree.xyz, bucket, slot, row(tree.loose, start + slot) if used else (FAR, FAR, FAR))
+        set_slot(tree.xyz, bucket, slot, vector(tree.loose[start + slot]) if used else NOWHERE)
         tree.ids[bucket, slot] = tree.work[3, start + slot] if used else NONE
 
 
@@ -169,7 +166,7 @@ def _adopt(tree: Tree, index: int) -> None:
     node["changes"] = node["touched"] = 0
 
 
-@kernel
+@step
 def _cut(tree: Tree, top: int) -> int:
     """Give a subtree a new first split, through its middle, and return the cost in points moved."""
     nodes, crossed, below, above = tree.nodes, tree.work[0], tree.work[1], tree.work[2]
@@ -178,22 +175,22 @@ def _cut(tree: Tree, top: int) -> int:
     axis, split = _choose_split(tree.loose[:PROBES], tree.voxel_m)
     old_leaves, count = nodes[top]["leaves"], _list_crossed(tree, top, axis, split)
     for i in range(count - 1, -1, -1):  # children before parents: each node becomes a part below and a part above
-        index = np.int64(crossed[i])
+        index = wide(crossed[i])
         node = nodes[index]
         if node["axis"] == LEAF or node["live"] == 0:
             points = _dissolve(tree, index)
-            middle = _partition(tree, np.int64(0), points, axis, split)
-            below[index], above[index] = _new_leaf(tree, np.int64(0), middle), _new_leaf(tree, middle, points)
+            middle = _partition(tree, 0, points, axis, split)
+            below[index], above[index] = _new_leaf(tree, 0, middle), _new_leaf(tree, middle, points)
         else:
             for parts in (below, above):
-                parts[index] = _join(tree, index, np.int64(parts[node["low"]]), np.int64(parts[node["high"]]))
+                parts[index] = _join(tree, index, wide(parts[node["low"]]), wide(parts[node["high"]]))
     for i in range(1, count):
-        give_back(tree.pools, NODES, np.int64(crossed[i]))
+        give_back(tree.pools, NODES, wide(crossed[i]))
     node = nodes[top]
     node["axis"], node["split"], node["low"], node["high"] = axis, split, below[top], above[top]
     _adopt(tree, top)
     node["touched"] = 1
-    report_change(nodes, np.int64(node["parent"]), np.int64(0), node["leaves"] - old_leaves)
+    report_change(nodes, wide(node["parent"]), 0, node["leaves"] - old_leaves)
     return count * SLOTS // 4
 
 
@@ -207,7 +204,7 @@ def _copy_by_rank(tree: Tree, index: int, rank: int, target: int) -> None:
     for slot in range(SLOTS):
         if tree.ids[node["low"], slot] != NONE:
             if rank == 0:
-                set_row(tree.loose, target, slot_point(tree.xyz, np.int64(node["low"]), slot))
+                set_vector(tree.loose[target], slot_point(tree.xyz, wide(node["low"]), slot))
             rank -= 1
 
 

@@ -1,16 +1,15 @@
 """Insert and delete points."""
 
-import numpy as np
-
 from lingbot_map.arrays import Bools, Floats, Floats32, Ints32
-from lingbot_map.geometry.vectors import Vector, plus, row
-from lingbot_map.jit import kernel, step
+from lingbot_map.geometry.vectors import Vector, vector
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.odometry.tree.balance import rebuild
 from lingbot_map.odometry.tree.storage import (
     FAR,
     IDS,
     LEAF,
     NONE,
+    NOWHERE,
     ROOT,
     SLOTS,
     Tree,
@@ -20,19 +19,20 @@ from lingbot_map.odometry.tree.storage import (
     slot_point,
     take,
     voxel_corner,
+    wide,
 )
 
 
-@kernel
+@lean_kernel
 def insert(tree: Tree, points: Floats32, ids: Ints32, fresh: Bools) -> None:
     """Find the id of each point's voxel. The first point in a voxel is stored, and marked as fresh."""
     for i in range(len(points)):
-        point = row(points, i)
+        point = vector(points[i])
         leaf = _leaf_of(tree, point)
         if tree.nodes[leaf]["live"] == 0 or tree.nodes[leaf]["live"] == SLOTS:
             rebuild(tree, leaf)  # clears out what was deleted, or splits a full leaf
             leaf = _leaf_of(tree, point)
-        bucket = np.int64(tree.nodes[leaf]["low"])
+        bucket = wide(tree.nodes[leaf]["low"])
         slot = _slot_in_voxel(tree, bucket, point)
         fresh[i] = slot == NONE
         if fresh[i]:
@@ -41,27 +41,17 @@ def insert(tree: Tree, points: Floats32, ids: Ints32, fresh: Bools) -> None:
                 slot += 1
             set_slot(tree.xyz, bucket, slot, point)
             tree.ids[bucket, slot] = take(tree.pools, IDS)
-            report_change(tree.nodes, leaf, np.int64(1), np.int64(0))
+            report_change(tree.nodes, leaf, 1, 0)
         ids[i] = tree.ids[bucket, slot]
-
-
-@step
-def move(tree: Tree, point: Vector) -> None:
-    """Put the stored point of this point's voxel here, if there is one."""
-    leaf = tree.nodes[_leaf_of(tree, point)]
-    if leaf["live"]:
-        slot = _slot_in_voxel(tree, np.int64(leaf["low"]), point)
-        if slot != NONE:
-            set_slot(tree.xyz, np.int64(leaf["low"]), slot, point)
 
 
 @step
 def _leaf_of(tree: Tree, point: Vector) -> int:
     """The leaf that covers a point, or the deleted subtree that does."""
-    index = np.int64(ROOT)
+    index = wide(ROOT)
     node = tree.nodes[index]
     while node["axis"] != LEAF and node["live"]:
-        index = np.int64(node["low"] if point[node["axis"]] < node["split"] else node["high"])
+        index = wide(node["low"] if point[node["axis"]] < node["split"] else node["high"])
         node = tree.nodes[index]
     return index
 
@@ -69,7 +59,7 @@ def _leaf_of(tree: Tree, point: Vector) -> int:
 @step
 def _slot_in_voxel(tree: Tree, bucket: int, point: Vector) -> int:
     low = voxel_corner(point, tree.voxel_m)
-    high, found = plus(low, (1.0, 1.0, 1.0), tree.voxel_m), NONE
+    high, found = low + Vector(1.0, 1.0, 1.0) * tree.voxel_m, NONE
     for slot in range(SLOTS):
         found = max(found, slot if _inside(slot_point(tree.xyz, bucket, slot), low, high) else NONE)
     return found
@@ -81,7 +71,7 @@ def _inside(point: Vector, low: Vector, high: Vector) -> bool:
     return (low[0] <= x) & (x < high[0]) & (low[1] <= y) & (y < high[1]) & (low[2] <= z) & (z < high[2])
 
 
-@kernel
+@lean_kernel
 def delete_box(tree: Tree, box: Floats) -> None:
     """Delete the points from box[0] up to, but without, box[1]. A subtree that lies wholly inside is only marked."""
     stack, size = tree.work[0], 1
@@ -90,14 +80,14 @@ def delete_box(tree: Tree, box: Floats) -> None:
     for axis in range(3):
         sides[ROOT] |= (box[0, axis] <= -FAR) << axis | (box[1, axis] >= FAR) << 3 + axis
     while size:
-        index, size = np.int64(stack[size - 1]), size - 1
+        index, size = wide(stack[size - 1]), size - 1
         node = tree.nodes[index]
         if node["live"] == 0:
             continue
         if sides[index] == 0b111111:
-            report_change(tree.nodes, index, -np.int64(node["live"]), np.int64(0))
+            report_change(tree.nodes, index, -wide(node["live"]), 0)
         elif node["axis"] == LEAF:
-            report_change(tree.nodes, index, -_empty_slots(tree, np.int64(node["low"]), box), np.int64(0))
+            report_change(tree.nodes, index, -_empty_slots(tree, wide(node["low"]), box), 0)
         else:
             axis, split = node["axis"], node["split"]
             if box[0, axis] < split:
@@ -112,8 +102,10 @@ def delete_box(tree: Tree, box: Floats) -> None:
 def _empty_slots(tree: Tree, bucket: int, box: Floats) -> int:
     emptied = 0
     for slot in range(SLOTS):
-        if tree.ids[bucket, slot] != NONE and _inside(slot_point(tree.xyz, bucket, slot), row(box, 0), row(box, 1)):
-            give_back(tree.pools, IDS, np.int64(tree.ids[bucket, slot]))
-            set_slot(tree.xyz, bucket, slot, (FAR, FAR, FAR))
+        if tree.ids[bucket, slot] != NONE and _inside(
+            slot_point(tree.xyz, bucket, slot), vector(box[0]), vector(box[1])
+        ):
+            give_back(tree.pools, IDS, wide(tree.ids[bucket, slot]))
+            set_slot(tree.xyz, bucket, slot, NOWHERE)
             tree.ids[bucket, slot], emptied = NONE, emptied + 1
     return emptied

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lingbot_map.arrays import Floats32, Ints32
-from lingbot_map.geometry.vectors import Vector, row
-from lingbot_map.jit import kernel, step
+from lingbot_map.geometry.vectors import Vector, vector
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.odometry.tree.storage import LEAF, NONE, ROOT, SLOTS, Tree
 
 SLOT_BITS = SLOTS - 1
@@ -77,8 +77,8 @@ def _enter(ids: Ints32, keys: Ints32, point_id: int, key: np.int32) -> None:
     ids[place], keys[place] = point_id, key
 
 
-@kernel
+@lean_kernel
 def nearest_to_each(tree: Tree, queries: Floats32, radius_m: float, ids: Ints32, keys: Ints32) -> None:
     for i in range(len(queries)):
-        for missing in range(nearest(tree, row(queries, i), radius_m, ids[i], keys), ids.shape[1]):
+        for missing in range(nearest(tree, vector(queries[i]), radius_m, ids[i], keys), ids.shape[1]):
             ids[i, missing] = NONE

@@ -1,7 +1,8 @@
 """The tree's arrays, and the pools that hand out their rows."""
 
+from collections.abc import Callable
 from math import floor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,10 @@ SLOTS = 32  # points in a leaf: a scan of it is a few vector instructions
 ROOT, NONE = 0, -1
 LEAF = -1  # in place of a split's axis
 FAR = 1e18  # where an empty slot lies, so that searches need no test for it
+NOWHERE = Vector(FAR, FAR, FAR)
 NODES, BUCKETS, IDS = range(3)  # the pools
+
+wide = cast(Callable[[Any], int], np.int64)  # a step is compiled again for each width of integer that it is given
 
 NODE = np.dtype(
     [
@@ -83,12 +87,14 @@ def give_back(pools: Ints32, pool: int, row: int) -> None:
 
 @step
 def voxel_corner(point: Vector, voxel_m: float) -> Vector:
-    return floor(point[0] / voxel_m) * voxel_m, floor(point[1] / voxel_m) * voxel_m, floor(point[2] / voxel_m) * voxel_m
+    return Vector(
+        floor(point.x / voxel_m) * voxel_m, floor(point.y / voxel_m) * voxel_m, floor(point.z / voxel_m) * voxel_m
+    )
 
 
 @step
 def slot_point(xyz: Floats32, bucket: int, slot: int) -> Vector:
-    return 1.0 * xyz[bucket, 0, slot], 1.0 * xyz[bucket, 1, slot], 1.0 * xyz[bucket, 2, slot]
+    return Vector(1.0 * xyz[bucket, 0, slot], 1.0 * xyz[bucket, 1, slot], 1.0 * xyz[bucket, 2, slot])
 
 
 @step
