@@ -6,13 +6,17 @@
   <maintainer email="maintainers@lingbot-map.invalid">The lingbot-map project</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>map_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
@@ -28,6 +32,7 @@
   <test_depend>python3-pytest</test_depend>
   <test_depend>sensor_msgs_py</test_depend>
   <test_depend>tf2_ros_py</test_depend>
+  <test_depend>tf_transformations</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

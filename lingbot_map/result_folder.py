@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from shutil import rmtree
 from tempfile import TemporaryFile, mkdtemp
 
 from lingbot_map.errors import InputError
 from lingbot_map.export.stage import OPTIONAL_FILES
 
 USUAL_FILES = ("trajectory.tum", "settings.yaml", "report.json", "report.html")
+DRAFT = ".saving"
 
 
 def check_writable(folder: Path) -> None:
@@ -24,18 +26,34 @@ def result_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.name in USUAL_FILES or OPTIONAL_FILES.fullmatch(file.name))
 
 
-def move_aside(folder: Path) -> Path | None:
-    """Move an earlier result into a new subfolder, and return that. Other files stay."""
-    with _explained(folder):
-        files = result_files(folder)
-        if not files:
-            return None
+@contextmanager
+def drafted(folder: Path, keeps_earlier: bool) -> Iterator[Path]:
+    """Yield a folder to save into. Only a whole result moves up from it, so an image never meets another's YAML.
+
+    The result that was there is replaced, or else kept in a new subfolder. Other files stay.
+    """
+    draft = folder / DRAFT
+    try:
+        with _explained(folder):
+            rmtree(draft, ignore_errors=True)  # left by a process that was killed
+            draft.mkdir(parents=True)
+            yield draft
+            if keeps_earlier:
+                _move_aside(folder)
+            written = [file.replace(folder / file.name) for file in sorted(draft.iterdir())]
+            for stale in set(result_files(folder)) - set(written):
+                stale.unlink()
+    finally:
+        rmtree(draft, ignore_errors=True)
+
+
+def _move_aside(folder: Path) -> None:
+    if files := result_files(folder):
         written = datetime.fromtimestamp(files[0].stat().st_mtime)
-        aside = Path(mkdtemp(prefix=f"earlier-{written:%Y-%m-%d-%H%M}-", dir=folder))
+        aside = Path(mkdtemp(prefix=f"earlier-{written:%Y-%m-%d-%H%M%S}-", dir=folder))
         aside.chmod(folder.stat().st_mode)
         for file in files:
             file.rename(aside / file.name)
-        return aside
 
 
 @contextmanager

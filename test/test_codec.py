@@ -37,6 +37,10 @@ def example(hint, rng):
     return values.astype(rng.choice(["f4", "f8", "i8", "u1", "?"])).T
 
 
+def round_trip(kind, record):
+    return decode(kind, b"".join([b"head\n", *encode(record)]), start=5)
+
+
 def assert_same(actual, expected):
     assert type(actual) is type(expected)
     if is_dataclass(expected):
@@ -58,9 +62,9 @@ def test_every_record_survives_the_wire(kind):
     rng = np.random.default_rng(0)
     for _ in range(20):
         record = example(kind, rng)
-        assert_same(decode(kind, encode(record)), record)
+        assert_same(round_trip(kind, record), record)
 
 
 def test_numpy_scalars_arrive_as_plain_numbers():
     kind = tuple[int, float, bool]
-    assert_same(decode(kind, encode((np.int64(2**62 + 1), np.float32(0.5), np.True_))), (2**62 + 1, 0.5, True))
+    assert_same(round_trip(kind, (np.int64(2**62 + 1), np.float32(0.5), np.True_)), (2**62 + 1, 0.5, True))

@@ -1,4 +1,18 @@
 """The ROS 2 nodes. Each wraps one stage and only translates."""
 
+import re
+
+from lingbot_map.errors import InputError
+
 STAGES = ("adapter", "preprocess", "odometry", "occupancy", "export")
 DEFAULT_OUTPUT = "lingbot_map_result"
+READY = "Ready."  # each process prints this once, whatever the log level
+LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes save and end when that parent has gone
+
+
+def stages_from(text: str) -> list[str]:
+    """The stages that a list such as `adapter,preprocess` names, in their order."""
+    names = re.findall(r"[^\s,\[\]]+", text)
+    if not names or not set(names) <= set(STAGES):
+        raise InputError(f"{text!r} is no list of stages. Name one or more of {','.join(STAGES)}.")
+    return [stage for stage in STAGES if stage in names]

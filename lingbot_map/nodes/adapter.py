@@ -1,77 +1,126 @@
 """The node that listens to the sensors. No other does, since every IMU message costs each listener dearly."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from rclpy.exceptions import InvalidTopicNameException
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Imu, PointCloud2
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from lingbot_map.errors import InputError
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import CAPTURES, latched
+from lingbot_map.nodes.channels import CAPTURES, IMU_BATCHES, Outlet, Wiring
+from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
+from lingbot_map.nodes.sensor import Sensor, published_topics, read_static_transforms
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.sensors.adapter import Adapter, warm_up
+from lingbot_map.sensors.laps import Laps
 from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
+from lingbot_map.sensors.mounts import Mounts
 
 USUAL_POINTS_TOPIC, USUAL_IMU_TOPIC = "velodyne_points", "imu/data"
+BATCH_HZ = 60  # how often the IMU is read, and so the rate of the odometry
+SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
+APART_S = 2.0  # stamps that differ by more are not of one clock
 
 
 class AdapterNode(StageNode):
-    stage_name = "adapter"
+    stage_name, sink = "adapter", CAPTURES
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
         settings = self.settings.adapter
-        self._stage = Adapter(settings)
-        self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._captures = self.outlet(CAPTURES)
+        self._mounts, self._laps = Mounts(settings), Laps()
+        self._batches, self._batched_ns = Outlet(self, wiring, IMU_BATCHES), 0
+        self._static = read_static_transforms(self, partial(self._add, TF))
+        points_topic, imu_topic = settings.points_topic or USUAL_POINTS_TOPIC, settings.imu_topic or USUAL_IMU_TOPIC
+        self._lidar = Sensor(self, PointCloud2, points_topic, CAPTURES.depth, self._on_cloud, "points")
+        self._imu = Sensor(self, Imu, imu_topic, 4000, partial(self._sort, IMU), "imu")
+        self.every(1 / BATCH_HZ, self._pass_imu_on)
+        self.create_service(Trigger, "lingbot/reset", self._on_reset)
+
+    def warm_up(self) -> None:
         warm_up()
-        self.create_subscription(TFMessage, "/tf_static", partial(self._on_message, TF), latched(100))
-        self._sensors = {
-            CLOUD: self._subscribe(
-                PointCloud2, CLOUD, settings.points_topic or USUAL_POINTS_TOPIC, QoSProfile(depth=50)
-            ),
-            IMU: self._subscribe(Imu, IMU, settings.imu_topic or USUAL_IMU_TOPIC, QoSProfile(depth=4000)),
-        }
-        self._heard: set[str] = set()
-        self.every(0.25, self._match_publishers)
-        self.every(10.0, self._name_silent_topics)
+
+    def start(self) -> None:
+        super().start()
+        self.begin_map()
+
+    def begin(self) -> None:
+        self._stage = Adapter(self.settings.adapter, mounts=self._mounts)
+        self.meter = Meter(self.stage_name, self._stage.warnings)
+        self._batched_ns = self._lidar.pulse.missing = 0
 
     def flush(self) -> None:
         if self.meter.sweeps:
             for capture in self.meter.timed(self._stage.flush):
-                self._captures.send(capture)
+                self.send(capture)
 
-    def _subscribe(self, message_class: type, msgtype: str, topic: str, qos: QoSProfile) -> Any:
+    def finish(self) -> None:
         try:
-            return self.create_subscription(message_class, topic, partial(self._on_message, msgtype), qos)
-        except InvalidTopicNameException as error:
-            raise InputError(f"{topic!r} is no topic name. Give one like /{USUAL_POINTS_TOPIC}.") from error
+            for reader in (*self._static, self._imu.reader, self._lidar.reader):
+                reader.drain()
+        finally:
+            super().finish()
 
-    def _on_message(self, msgtype: str, message: Message) -> None:
-        self._heard.add(msgtype)
+    def losses(self) -> list[str]:
+        missing = self._lidar.pulse.missing
+        return [f"Clouds dropped by the driver, the network or a busy computer: {missing}."] if missing else []
+
+    def figures(self) -> dict[str, object]:
+        lidar, imu = self._lidar.pulse, self._imu.pulse
+        return {"dropped": lidar.missing, "lidar_hz": round(lidar.rate_hz, 1), "imu_hz": round(imu.rate_hz, 1)}
+
+    def problems(self) -> Iterator[Problem]:
+        lidar, imu = self._lidar, self._imu
+        yield from lidar.problems(SLOWEST_LIDAR_HZ)
+        yield from imu.problems(SLOWEST_IMU_HZ)
+        if lidar.is_silent or not lidar.pulse.count:
+            return
+        if self._stage.is_waiting and not self._mounts.frames():
+            topics = ", ".join(published_topics(self, TFMessage)) or "no topic"
+            yield WARN, f"Nothing has come on {self._static[0].subscription.topic_name}. Transforms are on {topics}."
+        # Each stamp against the time of its publication, so that a queue of old clouds does not pass for a clock.
+        lidar_s, imu_s = ((each.pulse.stamp_ns - each.reader.published_ns) * 1e-9 for each in (lidar, imu))
+        if imu.pulse.count and not imu.is_silent and abs(imu_s - lidar_s) > APART_S:
+            yield ERROR, f"The IMU's stamps are {imu_s - lidar_s:+.1f} s from the LiDAR's. Stamp both by one clock."
+        elif abs(lidar_s) > APART_S and abs(ahead_s := (lidar.pulse.stamp_ns - self.now_ns()) * 1e-9) > APART_S:
+            yield (
+                WARN,
+                f"The clouds' stamps are {ahead_s:+.1f} s from ROS time. Mapping works, but nav2 will not. "
+                "With a bag or a simulator, set use_sim_time:=true; else have the driver use the host's clock.",
+            )
+
+    def _on_cloud(self, cloud: Message) -> None:
+        self._imu.reader.drain()
+        self.label = replace(self.label, published_ns=self._lidar.reader.published_ns)
+        self._sort(CLOUD, cloud)
+
+    def _sort(self, msgtype: str, message: Message) -> None:
+        is_new_lap, messages = self._laps.add(msgtype, message, self._stage.newest_ns(msgtype))
+        if is_new_lap:
+            self.diagnostics.note(WARN, "Time has gone back, so the map is saved and a new one begins.")
+            self.begin_map()
+        for each in messages:
+            self._add(*each)
+
+    def _add(self, msgtype: str, message: Message) -> None:
         with self.reporting_faults():
-            measured = self.meter.sweep if msgtype == CLOUD else self.meter.timed
-            for capture in measured(self._stage.add, msgtype, message):
-                self._captures.send(capture)
+            for capture in (self.meter.sweep if msgtype == CLOUD else self.meter.timed)(
+                self._stage.add, msgtype, message
+            ):
+                self.send(capture)
+        self._imu.reader.wakes = self._stage.is_waiting  # then the very next message may complete a sweep
 
-    def _match_publishers(self) -> None:
-        """Listen reliably, or large clouds get lost. But a best-effort driver is heard only by a best-effort reader."""
-        for msgtype, sensor in self._sensors.items():
-            if msgtype in self._heard or sensor.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
-                continue
-            offers = [each.qos_profile.reliability for each in self.get_publishers_info_by_topic(sensor.topic_name)]
-            if ReliabilityPolicy.BEST_EFFORT in offers:
-                qos = QoSProfile(depth=sensor.qos_profile.depth, reliability=ReliabilityPolicy.BEST_EFFORT)
-                self._sensors[msgtype] = self._subscribe(sensor.msg_type, msgtype, sensor.topic, qos)
-                self.destroy_subscription(sensor)
-                self.get_logger().info(f"Listening to {sensor.topic} best effort, as its publisher offers no more.")
+    def _pass_imu_on(self) -> None:
+        self._imu.reader.drain()
+        samples = self._stage.imu_since(self._batched_ns)
+        if len(samples.stamps_ns):
+            self._batched_ns = int(samples.stamps_ns[-1])
+            self._batches.send(samples)
 
-    def _name_silent_topics(self) -> None:
-        for msgtype, sensor in self._sensors.items():
-            if msgtype not in self._heard:
-                topics = [name for name, types in self.get_topic_names_and_types() if msgtype in types]
-                published = ", ".join(name for name in topics if self.count_publishers(name)) or "no topic"
-                self.get_logger().warning(f"Nothing has come on {sensor.topic_name}. {msgtype} is on {published}.")
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self.begin_map()
+        response.success, response.message = True, "A new map begins. The one so far is being saved."
+        self.get_logger().info(response.message)
+        return response

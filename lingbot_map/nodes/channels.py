@@ -1,25 +1,27 @@
-"""The topics on which the nodes pass records to each other.
+"""How the nodes pass records to each other: by a call within a process, and else on a topic.
 
-A message is a std_msgs/UInt8MultiArray. Its data is one record (see `codec`), or nothing to say that the stream has
-ended. The size of its one dimension numbers the messages, so that a reader can tell how many it has missed.
+On a topic, a message is a std_msgs/UInt8MultiArray with no layout, whose data is one value (see `codec`).
 """
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any
 
 from rclpy.duration import Duration
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_msgs.msg import MultiArrayDimension, UInt8MultiArray
+from std_msgs.msg import UInt8MultiArray
 
 from lingbot_map.nodes.codec import decode, encode
-from lingbot_map.records.mapping import MapUpdate
-from lingbot_map.records.sensing import Capture
+from lingbot_map.nodes.loop import LoopNode
+from lingbot_map.records.drawn import Drawn
+from lingbot_map.records.sensing import Capture, ImuSamples
 from lingbot_map.records.status import StageStatus
-from lingbot_map.records.tracking import Estimate, Prepared, Registered
+from lingbot_map.records.tracking import Prepared, Registered
 
-Record = TypeVar("Record")
+# The message as it is serialised, which saves rclpy from copying it byte by byte: little-endian CDR, no dimensions,
+# no offset, and the length of the data.
+CDR_HEADER, LITTLE_ENDIAN = struct.Struct("<4s8xI"), b"\0\1\0\0"
 
 
 def latched(depth: int) -> QoSProfile:
@@ -28,57 +30,73 @@ def latched(depth: int) -> QoSProfile:
 
 
 @dataclass(frozen=True)
-class Channel(Generic[Record]):
+class Label:
+    """Goes with each record from stage to stage, and alone at the beginning and end of a map."""
+
+    run: int  # names the sender's map: records of different runs never meet in one
+    number: int  # counts the run's messages, so that a reader knows how many it has missed
+    ends: bool  # whether this is the run's last
+    published_ns: int  # when the driver published the latest cloud, by the wall clock
+    statuses: tuple[StageStatus, ...]  # of the stages so far
+
+
+@dataclass(frozen=True)
+class Channel:
+    sender: str
     topic: str
-    kind: type[Record]
+    hint: Any  # the type of what it carries
     depth: int  # how far a reader may fall behind
 
 
-CAPTURES = Channel("lingbot/captures", Capture, 50)
-PREPARED = Channel("lingbot/prepared", Prepared, 50)
-REGISTERED = Channel("lingbot/registered", Registered, 50)
-ESTIMATES = Channel("lingbot/estimates", Estimate, 2000)
-MAP_UPDATES = Channel("lingbot/map_updates", MapUpdate, 50)
+CAPTURES = Channel("adapter", "lingbot/stage/captures", tuple[Label, Capture | None], 30)
+PREPARED = Channel("preprocess", "lingbot/stage/prepared", tuple[Label, Prepared | None], 30)
+REGISTERED = Channel("odometry", "lingbot/stage/registered", tuple[Label, Registered | None], 30)
+DRAWN = Channel("occupancy", "lingbot/stage/drawn", tuple[Label, Drawn | None], 30)
+IMU_BATCHES = Channel("adapter", "lingbot/stage/imu", ImuSamples, 1000)
 
 
-def status_channel(stage: str) -> Channel[StageStatus]:
-    return Channel(f"lingbot/status/{stage}", StageStatus, 2)
+class Wiring:
+    """The stages of this process, and the channels between them. An inlet must be made before its outlet."""
+
+    def __init__(self, stages: list[str]) -> None:
+        self.stages = stages
+        self.receivers: dict[Channel, Callable[[Any], None]] = {}
 
 
-class Outlet(Generic[Record]):
-    def __init__(self, node: Node, channel: Channel[Record]) -> None:
-        self._publisher = node.create_publisher(UInt8MultiArray, channel.topic, latched(channel.depth))
-        self._sent = 0
+class Outlet:
+    def __init__(self, node: LoopNode, wiring: Wiring, channel: Channel) -> None:
+        self._receive = wiring.receivers.get(channel)
+        if self._receive is None:
+            self._publisher = node.create_publisher(UInt8MultiArray, channel.topic, latched(channel.depth))
 
-    def send(self, record: Record) -> None:
-        self._publish(encode(record))
+    def send(self, value: object) -> None:
+        if self._receive is not None:
+            self._receive(value)
+        else:
+            pieces = encode(value)
+            self._publisher.publish(b"".join([CDR_HEADER.pack(LITTLE_ENDIAN, sum(map(len, pieces))), *pieces]))
 
-    def close(self) -> None:
-        """End the stream, and give the readers a moment to get all of it."""
-        self._publish(b"")
-        self._publisher.wait_for_all_acked(Duration(seconds=0.5))
-
-    def _publish(self, data: bytes) -> None:
-        message = UInt8MultiArray()
-        message.layout.dim = [MultiArrayDimension(label="sequence", size=self._sent)]
-        message.data.frombytes(data)
-        self._publisher.publish(message)
-        self._sent += 1
+    def deliver(self) -> None:
+        """Give the readers a moment to get all that was sent, before the process ends."""
+        if self._receive is None:
+            self._publisher.wait_for_all_acked(Duration(seconds=1.0))
 
 
-class Inlet(Generic[Record]):
-    def __init__(self, node: Node, channel: Channel[Record], receive: Callable[[Record], None]) -> None:
-        self.channel = channel
-        self.missed = 0
-        self.ended = False
-        self._receive = receive
-        self._expected = 0
-        node.create_subscription(UInt8MultiArray, channel.topic, self._on_message, latched(channel.depth))
+class Inlet:
+    def __init__(self, node: LoopNode, wiring: Wiring, channel: Channel, receive: Callable[[Any], None]) -> None:
+        self._node, self._reader = node, None
+        if channel.sender in wiring.stages:
+            wiring.receivers[channel] = receive
+        else:
 
-    def _on_message(self, message: UInt8MultiArray) -> None:
-        sequence = message.layout.dim[0].size
-        self.missed += max(sequence - self._expected, 0)
-        self._expected = sequence + 1
-        self.ended = not message.data
-        if not self.ended:
-            self._receive(decode(self.channel.kind, message.data.tobytes()))
+            def on_bytes(data: bytes) -> None:
+                receive(decode(channel.hint, data, CDR_HEADER.size))
+
+            self._reader = node.read(UInt8MultiArray, channel.topic, latched(channel.depth), on_bytes, raw=True)
+
+    def drain(self) -> None:
+        if self._reader:
+            self._reader.drain()
+
+    def senders(self) -> int:
+        return self._node.count_publishers(self._reader.subscription.topic_name) if self._reader else 1

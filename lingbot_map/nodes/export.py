@@ -1,89 +1,119 @@
 """The node that publishes the map and saves the result."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from tempfile import gettempdir
+from time import monotonic, strftime
+from typing import Any
 
-from nav_msgs.msg import OccupancyGrid
 from std_srvs.srv import Trigger
 
 from lingbot_map.errors import InputError
-from lingbot_map.export.stage import Export, warm_up
-from lingbot_map.meter import Meter
-from lingbot_map.nodes import DEFAULT_OUTPUT, STAGES
-from lingbot_map.nodes.channels import ESTIMATES, MAP_UPDATES, latched, status_channel
-from lingbot_map.nodes.messages import grid_message
-from lingbot_map.nodes.parameters import OUTPUT
+from lingbot_map.export.keeper import Keeper
+from lingbot_map.export.stage import warm_up
+from lingbot_map.nodes.channels import DRAWN, Wiring
+from lingbot_map.nodes.diagnostics import ERROR, Problem
+from lingbot_map.nodes.map_topics import MapTopics
+from lingbot_map.nodes.parameters import declare_output
 from lingbot_map.nodes.stage_node import StageNode
-from lingbot_map.records.mapping import MapUpdate
-from lingbot_map.records.status import StageStatus
-from lingbot_map.records.tracking import Estimate
-from lingbot_map.result_folder import check_writable, move_aside
+from lingbot_map.records.drawn import Drawn
+from lingbot_map.result_folder import check_writable
 
-MAP_PERIOD_S = 1.0
+LULL_S = 1.5  # without input, after which the map is taken to stay as it is
 
 
 class ExportNode(StageNode):
-    stage_name = "export"
-    patience_s = 3.0
+    """Only one worker thread touches the map, so that a save holds up no other node of the process."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        if not self.has_parameter(OUTPUT):
-            self.declare_parameter(OUTPUT, DEFAULT_OUTPUT)
-        self._folder = Path(str(self.get_parameter(OUTPUT).value)).expanduser().absolute()
+    stage_name, source = "export", DRAWN
+
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self._folder = declare_output(self)
         check_writable(self._folder)
-        self._stage = Export(self.settings)
-        self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._statuses: dict[str, StageStatus] = {}
-        self._stamp_ns = 0
-        self._map_is_stale = self._owns_folder = False
-        self._map = self.create_publisher(OccupancyGrid, "map", latched(1))
-        warm_up()
-        self.listen(ESTIMATES, self._on_estimate)
-        self.listen(MAP_UPDATES, self._on_update)
-        for stage in STAGES[:-1]:
-            self.listen(status_channel(stage), self._on_status)
+        self._topics = MapTopics(self, self.settings.live.map_frame)
+        self._keeper = Keeper(self.settings)
+        self._worker = ThreadPoolExecutor(max_workers=1)
+        self._jobs: deque[Future[Any]] = deque()
+        self._added_s = self._autosaved_s = monotonic()
+        self._save_fault = ""
+        self.every(0.5, self._keep_up)
         self.create_service(Trigger, "lingbot/save", self._on_save)
-        self.every(MAP_PERIOD_S, self._publish_map)
+
+    def warm_up(self) -> None:
+        warm_up()
+
+    def begin(self) -> None:
+        self._keeper = Keeper(self.settings)
+        self.meter, self._autosaved_s = self._keeper.meter, monotonic()
+
+    def add(self, record: Drawn | None) -> None:
+        self._added_s = monotonic()
+        self._later(self._keeper.add, record, self.statuses())
+
+    def flush(self) -> None:
+        self.add(None)  # for the last statuses
+        self._later(self._save_finished, self._keeper)
 
     def finish(self) -> None:
-        if self.meter.sweeps:
-            self.get_logger().info(self._save())
-        else:
-            self.get_logger().warning("No sweep was placed, so nothing is saved.")
-
-    def _on_estimate(self, estimate: Estimate) -> None:
-        self._stamp_ns = estimate.stamp_ns
-        self.meter.sweep(self._stage.add_estimate, estimate)
-
-    def _on_update(self, update: MapUpdate) -> None:
-        self._map_is_stale = True
-        self.meter.timed(self._stage.add_map, update)
-
-    def _on_status(self, status: StageStatus) -> None:
-        self._statuses[status.stage] = status
-
-    def _publish_map(self) -> None:
-        with self.reporting_faults():
-            if self._map_is_stale and self.meter.sweeps:
-                self._map_is_stale = False
-                if grid := self.meter.timed(self._stage.grid):
-                    self._map.publish(grid_message(grid, self._stamp_ns))
-
-    def _on_save(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
-            response.success, response.message = True, self._save()
-        except InputError as error:
-            response.success, response.message = False, str(error)
-        self.get_logger().info(response.message)
+            super().finish()
+        finally:
+            self._worker.shutdown()
+        self._collect()
+        if not self._keeper.estimates:
+            self.get_logger().warning("No sweep was placed, so there is no map to save.")
+        elif self._keeper.saved_version != self._keeper.version:
+            raise InputError(self._save_fault)
+
+    def problems(self) -> Iterator[Problem]:
+        if self._save_fault:
+            yield ERROR, f"The map is not being saved. {self._save_fault}"
+
+    def _later(self, job: Callable[..., Any], *arguments: object) -> Future[Any]:
+        self._jobs.append(self._worker.submit(job, *arguments))
+        return self._jobs[-1]
+
+    def _collect(self) -> None:
+        """Raise whatever the finished jobs raised."""
+        while self._jobs and self._jobs[0].done():
+            self._jobs.popleft().result()
+
+    def _keep_up(self) -> None:
+        self._collect()
+        if self._jobs:
+            return
+        keeper = self._keeper
+        is_unsaved = keeper.estimates and keeper.saved_version != keeper.version
+        if is_unsaved and monotonic() - self._autosaved_s >= self.settings.live.autosave_s:
+            self._autosaved_s = monotonic()
+            self._later(self._save, keeper, self._folder)
+        self._later(self._topics.refresh, keeper, monotonic() - self._added_s > LULL_S)
+
+    def _on_save(self, *_: object) -> Future[Trigger.Response]:
+        return self._later(self._save_aloud, self._keeper, self._folder)
+
+    # In the worker thread
+
+    def _save(self, keeper: Keeper, folder: Path) -> Trigger.Response:
+        try:
+            response = Trigger.Response(success=True, message=keeper.save(folder))
+        except InputError as fault:
+            response = Trigger.Response(success=False, message=str(fault))
+        self._save_fault = "" if response.success or not keeper.estimates else response.message
         return response
 
-    def _save(self) -> str:
-        if not self.meter.sweeps:
-            raise InputError("No sweep has been placed yet, so there is nothing to save. See the nodes' log for why.")
-        if not self._owns_folder and (aside := move_aside(self._folder)):
-            self.get_logger().info(f"Moved the earlier result to {aside}.")
-        self._owns_folder = True
-        statuses = [self._statuses[stage] for stage in STAGES if stage in self._statuses]
-        node_status = StageStatus(self.stage_name, 0, 0.0, self.troubles())  # the stage renews only its own warnings
-        self._stage.save(self._folder, [*statuses, self.meter.status(), node_status])
-        return f"Saved {self.meter.sweeps} sweeps in {self._folder}."
+    def _save_aloud(self, keeper: Keeper, folder: Path) -> Trigger.Response:
+        response = self._save(keeper, folder)
+        if response.success:
+            self.get_logger().info(response.message)
+        else:
+            self.get_logger().error(response.message)
+        return response
+
+    def _save_finished(self, keeper: Keeper) -> None:
+        """This map will not be tried again, so if its folder fails, any other is better than none."""
+        if keeper.estimates and not self._save_aloud(keeper, self._folder).success:
+            self._save_aloud(keeper, Path(gettempdir()) / strftime("lingbot_map_rescued_%Y-%m-%d-%H%M%S"))

@@ -1,38 +1,67 @@
 """The node that draws the grid."""
 
+from collections.abc import Iterator
+from functools import partial
+
+from std_srvs.srv import Trigger
+
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import MAP_UPDATES, REGISTERED
+from lingbot_map.nodes.channels import DRAWN, REGISTERED, Wiring
+from lingbot_map.nodes.diagnostics import WARN, Problem
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.occupancy.stage import Occupancy, warm_up
+from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.mapping import MapUpdate
-from lingbot_map.records.tracking import Registered
+from lingbot_map.records.tracking import Estimate, Registered
+
+MOST_UNSENT = 25  # estimates that wait for tiles to go with
 
 
 class OccupancyNode(StageNode):
-    stage_name = "occupancy"
+    stage_name, source, sink = "occupancy", REGISTERED, DRAWN
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self._estimates: list[Estimate] = []
+        self._is_busy = self._is_paused = False
+        self.every(0.5, self._flush_in_a_lull)
+        self.create_service(Trigger, "lingbot/pause", partial(self._on_switch, True))
+        self.create_service(Trigger, "lingbot/resume", partial(self._on_switch, False))
+
+    def warm_up(self) -> None:
+        warm_up()
+
+    def begin(self) -> None:
         self._stage = Occupancy(self.settings.occupancy)
         self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._updates = self.outlet(MAP_UPDATES)
-        self._is_busy = False
-        warm_up()
-        self.listen(REGISTERED, self._on_registered)
-        self.every(0.5, self._flush_in_a_pause)
+
+    def add(self, record: Registered) -> None:
+        self._is_busy = True
+        if not self._is_paused and (update := self.meter.sweep(self._stage.add, record)):
+            self._send(update)
+        elif len(self._estimates) >= MOST_UNSENT:
+            self.flush()
+        self._estimates.append(record.estimate)  # after the tiles, which do not hold this sweep yet
 
     def flush(self) -> None:
         self._send(self.meter.timed(self._stage.flush))
 
-    def _on_registered(self, registered: Registered) -> None:
-        self._is_busy = True
-        self._send(self.meter.sweep(self._stage.add, registered))
+    def problems(self) -> Iterator[Problem]:
+        if self._is_paused:
+            yield WARN, "Mapping is paused. Call lingbot/resume to go on."
 
-    def _flush_in_a_pause(self) -> None:
-        if not self._is_busy:
+    def _flush_in_a_lull(self) -> None:
+        if self._estimates and not self._is_busy:
             self.flush()
         self._is_busy = False
 
     def _send(self, update: MapUpdate | None) -> None:
-        if update is not None:
-            self._updates.send(update)
+        estimates, self._estimates = tuple(self._estimates), []
+        self.send(Drawn(estimates, update))
+
+    def _on_switch(self, pauses: bool, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._is_paused = pauses
+        response.success = True
+        response.message = "Mapping is paused, while odometry goes on." if pauses else "Mapping goes on."
+        self.get_logger().info(response.message)
+        return response

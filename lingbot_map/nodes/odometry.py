@@ -1,39 +1,107 @@
 """The node that tracks the robot."""
 
-from nav_msgs.msg import Odometry as OdometryMessage
-from tf2_msgs.msg import TFMessage
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
+from time import time_ns
 
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import ESTIMATES, PREPARED, REGISTERED
-from lingbot_map.nodes.messages import odometry_message, tf_message
+from lingbot_map.nodes.channels import IMU_BATCHES, PREPARED, REGISTERED, Inlet, Wiring
+from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
+from lingbot_map.nodes.motion_topics import MotionTopics
 from lingbot_map.nodes.stage_node import StageNode
+from lingbot_map.nodes.sweep_topics import SweepTopics
+from lingbot_map.occupancy import scan
+from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.stage import Odometry, warm_up
-from lingbot_map.records.tracking import Prepared, Registered
+from lingbot_map.odometry.steady import SteadyOdometry
+from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.records.tracking import Health, Prepared, Registered
+
+LATE_MS = 500.0
 
 
 class OdometryNode(StageNode):
-    stage_name = "odometry"
+    stage_name, source, sink = "odometry", PREPARED, REGISTERED
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self._imu = ImuHistory()
+        self._steady = SteadyOdometry(self._imu)
+        self._batches = Inlet(self, wiring, IMU_BATCHES, self._on_imu)
+        self._motion, self._sweeps = MotionTopics(self, self.settings.live), SweepTopics(self, self.settings)
+        self._lately: list[tuple[Health, float]] = []  # since the last report, each with its latency in ms
+        self._figures: dict[str, object] = {}
+
+    def warm_up(self) -> None:
+        warm_up()
+        scan.warm_up()
+
+    def begin(self) -> None:
         self._stage = Odometry(self.settings.odometry)
         self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._registered, self._estimates = self.outlet(REGISTERED), self.outlet(ESTIMATES)
-        self._odometry = self.create_publisher(OdometryMessage, "lingbot/odometry", 100)
-        self._tf = self.create_publisher(TFMessage, "/tf", 100)
-        warm_up()
-        self.listen(PREPARED, self._on_prepared)
+        self._steady.begin_map()
+        self._motion.begin_map()
+        self._previous_ns = 0
+
+    def add(self, record: Prepared) -> None:
+        self._rig = record.capture.rig
+        imu_ns = record.capture.imu.stamps_ns
+        if self._previous_ns and len(imu_ns) and imu_ns[0] > self._previous_ns:  # the sweeps in between were dropped
+            self._batches.drain()
+            record = replace(record, capture=self._imu.bridged(record.capture))
+        self._previous_ns = record.capture.sweep.stamp_ns
+        self._publish(self.meter.sweep(self._stage.add, record))
 
     def flush(self) -> None:
         if self.meter.sweeps:
             self._publish(self.meter.timed(self._stage.flush))
 
-    def _on_prepared(self, prepared: Prepared) -> None:
-        self._publish(self.meter.sweep(self._stage.add, prepared))
+    def figures(self) -> dict[str, object]:
+        return self._figures
+
+    def problems(self) -> Iterator[Problem]:
+        lately, self._lately = self._lately, []
+        if not lately:
+            return
+        healths, latencies_ms = zip(*lately, strict=True)
+        self._figures = {
+            "latency_ms": round(median(latencies_ms), 1),
+            "degeneracy": round(max(health.degeneracy for health in healths), 2),
+            "inlier_share": round(min(health.inlier_share for health in healths), 2),
+        }
+        if not healths[-1].tracking:
+            yield (
+                ERROR,
+                "Tracking is lost: the sweeps do not fit the map, and nothing is mapped. "
+                "Uncover the LiDAR and check the IMU's transform; if it stays lost, call lingbot/reset.",
+            )
+        elif median(health.degeneracy for health in healths) >= 1:
+            yield WARN, "The scene is degenerate: it leaves a direction free, along which the pose may slide."
+        if median(latencies_ms) > LATE_MS:
+            yield (
+                WARN,
+                f"Poses come {median(latencies_ms):.0f} ms after their clouds. "
+                "Free some CPU, or move the later stages to another computer with stages:=.",
+            )
+        if self._motion.problem:
+            yield WARN, self._motion.problem
+
+    def _on_imu(self, samples: ImuSamples) -> None:
+        self._imu.add(samples)
+        self._advance()
+
+    def _advance(self) -> None:
+        if state := self._steady.advance():
+            self._motion.publish_state(state)
 
     def _publish(self, sweeps: list[Registered]) -> None:
         for registered in sweeps:
-            self._odometry.publish(odometry_message(registered.estimate))
-            self._tf.publish(tf_message(registered.estimate))
-            self._estimates.send(registered.estimate)
-            self._registered.send(registered)
+            estimate = registered.estimate
+            self._motion.publish_pose(estimate)
+            self._lately.append((estimate.health, (time_ns() - self.label.published_ns) * 1e-6))
+            self._steady.add(estimate, self._rig.T_base_imu)
+            self._motion.publish_correction(estimate, self._steady.T_map_odom)
+            self._advance()
+            self._sweeps.publish(registered)
+            self.send(registered)

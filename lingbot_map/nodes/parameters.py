@@ -1,9 +1,13 @@
 """Settings as ROS parameters."""
 
+from pathlib import Path
+from typing import Any
+
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from lingbot_map.formats.settings_file import DECLARATIONS, NOT_SETTINGS, describe, settings_from, values_of
+from lingbot_map.nodes import DEFAULT_OUTPUT
 from lingbot_map.settings import Settings
 
 OUTPUT = "output"  # the result folder, which only the export node uses
@@ -14,17 +18,26 @@ def declare_settings(node: Node) -> Settings:
 
     The node must declare its overrides automatically: that is how a misspelt name is found.
     """
+    overrides: dict[str, Any] = node.get_parameters_by_prefix("")
     given = {
         name: () if parameter.value is None else parameter.value  # an empty list arrives without a value
-        for name, parameter in node.get_parameters_by_prefix("").items()
+        for name, parameter in overrides.items()
         if name.split(".")[0] not in (*NOT_SETTINGS, OUTPUT)
     }
     settings = settings_from(given)
     for name, value in values_of(settings).items():
-        if name in given:
-            node.undeclare_parameter(name)
-        descriptor = ParameterDescriptor(
-            description=DECLARATIONS[name].spec.help, additional_constraints=describe(name), read_only=True
-        )
-        node.declare_parameter(name, value, descriptor, ignore_override=True)
+        _declare(node, name, value, DECLARATIONS[name].spec.help, describe(name))
     return settings
+
+
+def declare_output(node: Node) -> Path:
+    folder = str(node.get_parameter(OUTPUT).value) if node.has_parameter(OUTPUT) else DEFAULT_OUTPUT
+    _declare(node, OUTPUT, folder, "The folder for the result.", "text")
+    return Path(folder).expanduser().absolute()
+
+
+def _declare(node: Node, name: str, value: object, description: str, takes: str) -> None:
+    if node.has_parameter(name):
+        node.undeclare_parameter(name)
+    descriptor = ParameterDescriptor(description=description, additional_constraints=takes, read_only=True)
+    node.declare_parameter(name, value, descriptor, ignore_override=True)

@@ -8,16 +8,14 @@ from lingbot_map.records.sensing import Capture
 
 
 class PreprocessNode(StageNode):
-    stage_name = "preprocess"
+    stage_name, source, sink = "preprocess", CAPTURES, PREPARED
 
-    def __init__(self) -> None:
-        super().__init__()
+    def warm_up(self) -> None:
+        warm_up()
+
+    def begin(self) -> None:
         self._stage = Preprocess(self.settings.preprocess)
         self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._prepared = self.outlet(PREPARED)
-        warm_up()
-        self.listen(CAPTURES, self._on_capture)
 
-    def _on_capture(self, capture: Capture) -> None:
-        if prepared := self.meter.sweep(self._stage.add, capture):
-            self._prepared.send(prepared)
+    def add(self, record: Capture) -> None:
+        self.send(self.meter.sweep(self._stage.add, record))

@@ -1,57 +1,78 @@
-"""What the five nodes have in common."""
+"""What the nodes have in common: each takes records from the stage before it, and hands its own to the next."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from secrets import randbits
 from time import monotonic
-from typing import Any, ClassVar, TypeVar
-
-from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
+from typing import Any, ClassVar
 
 from lingbot_map.errors import InputError
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import Channel, Inlet, Outlet, status_channel
+from lingbot_map.nodes.channels import Channel, Inlet, Label, Outlet, Wiring
+from lingbot_map.nodes.diagnostics import ERROR, Diagnostics, Problem
+from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.nodes.parameters import declare_settings
 from lingbot_map.records.status import StageStatus
 
-Record = TypeVar("Record")
-
-REMINDER_S = 10.0  # between two log lines about a fault that lasts
+SENDER_WAIT_S = 10.0  # for the stage before to start
 
 
-class StageNode(Node):
-    """Has the settings, tells export how its stage is doing, and ends its streams in order."""
+class StageNode(LoopNode):
+    """A map begins and ends at the adapter, or at a node that is restarted, and so then does every later stage's."""
 
     stage_name: ClassVar[str]
-    patience_s: ClassVar[float] = 2.0  # at shutdown, for the nodes before it to send their last records
-    meter: Meter
+    source: ClassVar[Channel | None] = None
+    sink: ClassVar[Channel | None] = None
 
-    def __init__(self) -> None:
-        super().__init__(f"lingbot_{self.stage_name}", automatically_declare_parameters_from_overrides=True)
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(f"lingbot_{self.stage_name}")
         self.settings = declare_settings(self)
-        self._inlets: list[Inlet[Any]] = []
-        self._outlets: list[Outlet[Any]] = []
-        self._status = self.outlet(status_channel(self.stage_name))
+        self.diagnostics = Diagnostics(self)
+        self.meter = Meter(self.stage_name, list)
+        self.label = Label(0, 0, True, 0, ())  # of the latest input
+        self._inlet = Inlet(self, wiring, self.source, self._receive) if self.source else None
+        self._outlet = Outlet(self, wiring, self.sink) if self.sink else None
+        self._past_runs: set[int] = set()
+        self._run = self._sent = self._missed = 0
         self._fault = ""
-        self._fault_logged_s = -REMINDER_S
-        self._logged_warnings: set[str] = set()
+        self._started_s = monotonic()
         self.every(1.0, self._report)
-        self.get_logger().info("Loading kernels. The first start compiles them, which takes up to a minute.")
 
-    def outlet(self, channel: Channel[Record]) -> Outlet[Record]:
-        self._outlets.append(Outlet(self, channel))
-        return self._outlets[-1]
+    # What a node fills in
 
-    def listen(self, channel: Channel[Record], receive: Callable[[Record], None]) -> None:
-        def guarded(record: Record) -> None:
-            with self.reporting_faults():
-                receive(record)
+    def warm_up(self) -> None:
+        """Load the kernels."""
 
-        self._inlets.append(Inlet(self, channel, guarded))
+    def begin(self) -> None:
+        """Make the stage and its meter for a new map."""
 
-    def every(self, period_s: float, callback: Callable[[], None]) -> None:
-        """A timer on the wall clock, which also runs when simulated time stands still."""
-        self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    def add(self, record: Any) -> None:
+        """Work on a record from the stage before."""
+
+    def flush(self) -> None:
+        """The map ends: pass on whatever the stage still holds."""
+
+    def problems(self) -> Iterator[Problem]:
+        """What is wrong now. Called once a second."""
+        yield from ()
+
+    def figures(self) -> dict[str, object]:
+        return {}
+
+    # What it can use
+
+    def send(self, record: object, ends: bool = False) -> None:
+        if self._outlet:
+            self._sent += 1
+            self._outlet.send((Label(self._run, self._sent, ends, self.label.published_ns, self.statuses()), record))
+
+    def statuses(self) -> tuple[StageStatus, ...]:
+        return *self.label.statuses, self.meter.status(filter(None, [self._fault, *self.losses()]))
+
+    def losses(self) -> list[str]:
+        if not self._missed:
+            return []
+        return [f"Messages dropped because the {self.stage_name} node started late or fell behind: {self._missed}."]
 
     @contextmanager
     def reporting_faults(self) -> Iterator[None]:
@@ -60,38 +81,71 @@ class StageNode(Node):
             yield
         except InputError as fault:
             self._fault = str(fault)
-            if monotonic() - self._fault_logged_s >= REMINDER_S:
-                self._fault_logged_s = monotonic()
-                self.get_logger().error(self._fault)
+            self.diagnostics.note(ERROR, self._fault)
 
-    def has_all_input(self) -> bool:
-        return all(inlet.ended for inlet in self._inlets)
+    def begin_map(self) -> None:
+        self.end_map()
+        self._run, self._sent, self._missed, self._fault = randbits(62) + 1, 0, 0, ""
+        self.begin()
+        self.send(None)
 
-    def troubles(self) -> tuple[str, ...]:
-        """The warnings that are the node's and not its stage's."""
-        losses = [
-            f"Messages lost on {inlet.channel.topic} because {self.stage_name} started late or fell behind: "
-            f"{inlet.missed}."
-            for inlet in self._inlets
-            if inlet.missed and inlet.channel.kind is not StageStatus
-        ]
-        return tuple(filter(None, [self._fault, *losses]))
+    def end_map(self) -> None:
+        if self._run:
+            with self.reporting_faults():
+                self.flush()
+            self.send(None, ends=True)
+            self._run = 0
 
-    def flush(self) -> None:
-        """Pass on whatever the stage still holds."""
+    # Its life
+
+    def start(self) -> None:
+        self._started_s = monotonic()
+
+    def awaits_input(self) -> bool:
+        """Whether the stage before has yet to end its map."""
+        return self._inlet is not None and not self.label.ends
 
     def finish(self) -> None:
-        with self.reporting_faults():
-            self.flush()
-        self._report()
-        for outlet in reversed(self._outlets):
-            outlet.close()
+        """End the map with all that has come, and then take nothing more."""
+        try:
+            if self._inlet:
+                self._inlet.drain()
+        finally:
+            self.readers.clear()
+            self.end_map()
+            if self._outlet:
+                self._outlet.deliver()
+
+    def _receive(self, parcel: tuple[Label, object]) -> None:
+        label, record = parcel
+        if label.run in self._past_runs:  # a second sender, which would have the maps take turns
+            return
+        expected = self.label.number + 1
+        if label.run != self.label.run:
+            self.end_map()
+            self._past_runs.add(self.label.run)
+            self.label, expected = label, 2  # the first message holds no record
+            self.begin_map()
+        self.label = label
+        self._missed += max(label.number - expected, 0)
+        if record is not None:
+            with self.reporting_faults():
+                self.add(record)
+        if label.ends:
+            self.end_map()
 
     def _report(self) -> None:
-        status = self.meter.status(self.troubles())
-        self._status.send(status)
-        for warning in status.warnings:
-            kind = "".join(filter(str.isalpha, warning))  # a count that has grown is no news
-            if warning != self._fault and kind not in self._logged_warnings:
-                self._logged_warnings.add(kind)
-                self.get_logger().warning(warning)
+        status = self.statuses()[-1]
+        totals = [warning for warning in status.warnings if warning != self._fault]
+        cpu_ms = round(1e3 * status.cpu_s / max(status.sweeps, 1), 2)
+        figures = {"sweeps": status.sweeps, "cpu_ms_per_sweep": cpu_ms, "dropped": self._missed} | self.figures()
+        self.diagnostics.report([*self._sender_problems(), *self.problems()], totals, figures)
+
+    def _sender_problems(self) -> Iterator[Problem]:
+        if self._inlet is None or self.source is None:
+            return
+        sender, senders = self.source.sender, self._inlet.senders()
+        if senders > 1:
+            yield ERROR, f"{senders} {sender} nodes are running. Stop the older, or give each robot a namespace."
+        elif senders == 0 and (self.label.run or monotonic() - self._started_s > SENDER_WAIT_S):
+            yield ERROR, f"No {sender} node is running. Start it, in the same namespace and ROS_DOMAIN_ID."

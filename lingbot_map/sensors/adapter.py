@@ -3,7 +3,7 @@
 from collections import deque
 
 from lingbot_map.errors import InputError
-from lingbot_map.records.sensing import Capture, Rig, Sweep
+from lingbot_map.records.sensing import Capture, ImuSamples, Rig, Sweep
 from lingbot_map.sensors.cloud import CloudDecoder, warm_up
 from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.messages import CLOUD, IMU, BrokenMessage, Message
@@ -23,12 +23,13 @@ MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose 
 class Adapter:
     """Joins each sweep to the IMU samples that cover it and to the rig, in whatever order the messages come."""
 
-    def __init__(self, settings: AdapterSettings, expects_imu: bool = True) -> None:
+    def __init__(self, settings: AdapterSettings, expects_imu: bool = True, mounts: Mounts | None = None) -> None:
+        """Static transforms are sent only once, so an adapter that succeeds another takes over its `mounts`."""
         self.clouds = 0  # taken in, usable or not
         self._expects_imu = expects_imu
         self._decoder = CloudDecoder()
         self._imu = ImuBuffer()
-        self._mounts = Mounts(settings)
+        self._mounts = mounts or Mounts(settings)
         self._order: RisingStamps[Sweep] = RisingStamps()
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
         self._rig: Rig | None = None
@@ -69,6 +70,19 @@ class Adapter:
                 "Check that the LiDAR is uncovered and that the driver's range limits let returns through."
             )
         return [self._capture() for _ in range(len(self._waiting))]
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a sweep is held back for the IMU or the transforms."""
+        return bool(self._waiting)
+
+    def newest_ns(self, msgtype: str) -> int | None:
+        """The latest stamp that was believed, of the clouds or of the IMU."""
+        return (self._order if msgtype == CLOUD else self._imu.order).newest_ns
+
+    def imu_since(self, stamp_ns: int) -> ImuSamples:
+        """The IMU's samples after this stamp, which may be ahead of the sweeps."""
+        return self._imu.since(stamp_ns)
 
     def warnings(self) -> list[str]:
         counted = [

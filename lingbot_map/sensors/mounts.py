@@ -30,9 +30,12 @@ class Mounts:
         for stamped in tf.transforms:
             parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
             try:
-                self._tree.add(parent, child, _pose_of(stamped.transform))
+                self._tree.add(parent, child, pose_of(stamped.transform))
             except ValueError:
                 self.broken += 1
+
+    def frames(self) -> list[str]:
+        return self._tree.frames()
 
     def is_complete(self, lidar_frame: str, imu_frame: str | None) -> bool:
         """Whether both sensors are linked to the robot, so that no further transform is worth waiting for."""
@@ -71,14 +74,15 @@ class Mounts:
         return pose_from_quat(quat_xyzw or quat_xyzw_of(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
 
     def _known(self) -> str:
-        return f"/tf_static has {', '.join(map(repr, self._tree.frames())) or 'no frames'}"
+        return f"/tf_static has {', '.join(map(repr, self.frames())) or 'no frames'}"
 
 
 def _is_unit(quat_xyzw: tuple[float, ...]) -> bool:
     return bool(abs(np.linalg.norm(quat_xyzw) - 1) < QUATERNION_SLACK)
 
 
-def _pose_of(transform: Message) -> Floats:
+def pose_of(transform: Message) -> Floats:
+    """The matrix of a geometry_msgs/Transform. Raises ValueError if it is not rigid."""
     q, t = transform.rotation, transform.translation
     quat_xyzw, xyz = (q.x, q.y, q.z, q.w), (t.x, t.y, t.z)
     if not (_is_unit(quat_xyzw) and np.isfinite(xyz).all()):

@@ -1,0 +1,150 @@
+"""Measures the live nodes on a bag: start-up, drops, agreement with the offline run, latency, CPU and memory.
+
+    .venv-test/bin/python benchmarks/live.py BAG [--seconds S] [--runs bare five composed five@3 composed@3]
+
+The bag needs /velodyne_points, /imu/data and /tf_static. `bare` is one node that only subscribes to the two sensors
+on rclpy's default executor, and `@3` plays three times as fast. Odometry, tf and the map all have a subscriber.
+"""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic, sleep
+
+import numpy as np
+import rclpy
+from live_player import Player, recording
+
+from lingbot_map.nodes import READY, STAGES
+from lingbot_map.nodes.dds import dds_environment
+from lingbot_map.pipeline import Pipeline
+from lingbot_map.settings import Settings
+
+BARE_NODE = f"""
+import rclpy
+from sensor_msgs.msg import Imu, PointCloud2
+rclpy.init()
+node = rclpy.create_node("bare")
+node.create_subscription(PointCloud2, "/velodyne_points", lambda message: None, 30)
+node.create_subscription(Imu, "/imu/data", lambda message: None, 4000)
+print({READY!r}, flush=True)
+try:
+    rclpy.spin(node)
+except (KeyboardInterrupt, Exception):
+    pass
+"""
+SETTLING_POSES = 15  # the first sweeps are held back until the start is known
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bag", type=Path)
+    parser.add_argument("--seconds", type=float, default=1e9, help="play only the bag's beginning")
+    parser.add_argument("--runs", nargs="+", default=["bare", "five", "composed", "five@3", "composed@3"])
+    parser.add_argument("--launch", action="store_true", help="start the nodes with ros2 launch")
+    options = parser.parse_args()
+    os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="47")
+    if os.getenv("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    rclpy.init()
+    with TemporaryDirectory() as folder:
+        offline = Pipeline(Settings())
+        offline.run((each.msgtype, each.decoded()) for each in recording(options.bag, options.seconds))
+        offline.save(Path(folder, "offline"))
+        with running(commands("composed", Path(folder, "warm-up"), False), 1):
+            pass
+        for run in options.runs:
+            layout, _, rate = run.partition("@")
+            print(f"{run}: {'; '.join(measure(options, layout, float(rate or 1), Path(folder, run)))}", flush=True)
+
+
+def commands(layout: str, output: Path, launches: bool) -> list[list[str]]:
+    if layout == "bare":
+        return [[sys.executable, "-c", BARE_NODE]]
+    if launches:
+        launch = ["ros2", "launch", "--noninteractive", "lingbot_map", "mapping.launch.py"]
+        return [[*launch, f"output:={output}", f"composed:={layout == 'composed'}"]]
+    groups = [STAGES] if layout == "composed" else [[stage] for stage in STAGES]
+    node = [sys.executable, "-m", "lingbot_map.nodes"]
+    return [[*node, *group, "--ros-args", "--log-level", "warn", "-p", f"output:={output}"] for group in groups]
+
+
+@contextmanager
+def running(command_lines: list[list[str]], count: int) -> Iterator[list[int]]:
+    """Yield the ids of the `count` processes that hold nodes, once all are ready. They get Ctrl-C afterwards."""
+    with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        processes = [subprocess.Popen(each, stdout=log, stderr=log) for each in command_lines]
+        try:
+            while (text := Path(log.name).read_text()).count(READY) < count:
+                if any(process.poll() is not None for process in processes):
+                    sys.exit(text)
+                sleep(0.02)
+            children = Path(f"/proc/{processes[0].pid}/task").glob("*/children")
+            yield [int(pid) for file in children for pid in file.read_text().split()] or [
+                each.pid for each in processes
+            ]
+        finally:
+            for process in processes:
+                process.send_signal(signal.SIGINT)
+            for process in processes:
+                process.wait()
+
+
+def measure(options: argparse.Namespace, layout: str, rate: float, output: Path) -> list[str]:
+    player, start_s = Player(), monotonic()
+    with running(commands(layout, output, options.launch), len(STAGES) if layout == "five" else 1) as pids:
+        ready_s = monotonic() - start_s
+        sleep(2.0)
+        player.connect()
+        start_s, start_cpu_s = monotonic(), cpu_s(pids)
+        player.play(recording(options.bag, options.seconds), rate)
+        shares = 100 * (cpu_s(pids) - start_cpu_s) / (monotonic() - start_s)
+        sleep(1.0)
+        figures = [
+            f"ready in {ready_s:.1f} s",
+            f"CPU {shares.sum():.1f} % ({' + '.join(f'{share:.1f}' for share in shares)})",
+            f"memory {megabytes(pids, 'smaps_rollup', 'Pss'):.0f} MB as PSS",
+            f"{megabytes(pids, 'status', 'VmHWM'):.0f} MB as summed peak RSS",
+        ]
+        stop_s = monotonic()
+    if layout != "bare":
+        figures.append(f"saved {monotonic() - stop_s:.1f} s after Ctrl-C")
+        median_ms, late_ms = np.percentile(player.latencies_ms()[SETTLING_POSES:], [50, 99])
+        figures.append(f"latency {median_ms:.1f} ms, 99th percentile {late_ms:.1f} ms")
+        figures.append(f"odometry at {player.odometry_hz():.0f} Hz")
+        figures += agreement(output, output.with_name("offline"))
+    player.close()
+    return figures
+
+
+def agreement(live: Path, offline: Path) -> list[str]:
+    ours, theirs = (np.loadtxt(each / "trajectory.tum") for each in (live, offline))
+    apart_mm = 1e3 * np.linalg.norm(ours[:, 1:4] - theirs[np.isin(theirs[:, 0], ours[:, 0]), 1:4], axis=1).max()
+    same_map = (live / "map.pgm").read_bytes() == (offline / "map.pgm").read_bytes()
+    return [
+        f"{len(ours)} of {len(theirs)} sweeps, at most {apart_mm:.2f} mm from the offline poses",
+        f"{'the same' if same_map else 'another'} map",
+        *json.loads((live / "report.json").read_text())["warnings"],
+    ]
+
+
+def cpu_s(pids: list[int]) -> np.ndarray:
+    """User and system time of each process, with all its threads."""
+    columns = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return np.array([int(each[11]) + int(each[12]) for each in columns]) / os.sysconf("SC_CLK_TCK")
+
+
+def megabytes(pids: list[int], file: str, key: str) -> float:
+    return sum(int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{key}:")[1].split()[0]) for pid in pids) * 1024e-6
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""A map that grows while it is saved again and again."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from lingbot_map.arrays import Floats
+from lingbot_map.errors import InputError
+from lingbot_map.export.stage import Export
+from lingbot_map.meter import Meter
+from lingbot_map.records.drawn import Drawn
+from lingbot_map.records.status import StageStatus
+from lingbot_map.records.tracking import Estimate
+from lingbot_map.result_folder import drafted
+from lingbot_map.settings import Settings
+
+VERSIONS = count(1)  # no two states of any maps have the same
+
+
+class Keeper:
+    def __init__(self, settings: Settings) -> None:
+        self.export = Export(settings)
+        self.meter = Meter("export", list)  # the stage adds its own warnings when it saves
+        self.estimates: list[Estimate] = []
+        self.version = self.saved_version = 0
+        self._statuses: Sequence[StageStatus] = ()
+        self._folder: Path | None = None  # where this map was last saved
+
+    def add(self, drawn: Drawn | None, statuses: Sequence[StageStatus]) -> None:
+        self._statuses = statuses
+        self.version = next(VERSIONS)
+        if drawn is not None:
+            self.estimates += drawn.estimates
+            for estimate in drawn.estimates:
+                self.meter.sweep(self.export.add_estimate, estimate)
+            if drawn.update is not None:
+                self.meter.timed(self.export.add_map, drawn.update)
+
+    def path(self, most: int) -> list[tuple[int, Floats]]:
+        """Stamps and poses in the map frame, spread evenly over the drive up to its latest."""
+        spread = self.estimates[:: -(len(self.estimates) // most + 1)][::-1]
+        return [(each.stamp_ns, spread[-1].T_map_odom @ each.T_odom_base) for each in spread]
+
+    def save(self, folder: Path) -> str:
+        """Replace this map's last save, or move another result aside. Returns a sentence that says so."""
+        if not self.estimates:
+            raise InputError("No sweep has been placed yet, so there is nothing to save. See /diagnostics for why.")
+        with drafted(folder, keeps_earlier=folder != self._folder) as draft:
+            self.export.save(draft, [*self._statuses, self.meter.status()])
+        self._folder, self.saved_version = folder, self.version
+        return f"Saved {len(self.estimates)} sweeps in {folder}."

@@ -1,0 +1,81 @@
+"""Views of the whole map. Each is built again only when the map has changed, and less often as it grows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic, thread_time
+
+from map_msgs.msg import OccupancyGridUpdate
+from nav_msgs.msg import OccupancyGrid, Path
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from sensor_msgs.msg import PointCloud2
+
+from lingbot_map.export.keeper import Keeper
+from lingbot_map.export.patch import Patch, change_between
+from lingbot_map.nodes.channels import latched
+from lingbot_map.nodes.messages import cloud_message, grid_message, patch_message, path_message
+from lingbot_map.records.mapping import Grid
+
+CPU_SHARE = 0.05  # the most that one view may take of a core
+MOST_POINTS, MOST_POSES = 1_000_000, 500
+
+
+@dataclass
+class View:
+    publish: Callable[[Keeper], None]
+    period_s: float
+    audience: Publisher | None  # built only while this has a subscriber
+    version: int = 0  # of the map that it shows
+    due_s: float = 0.0
+
+
+class MapTopics:
+    def __init__(self, node: Node, frame: str) -> None:
+        self._frame = frame
+        self._map = node.create_publisher(OccupancyGrid, "map", latched(1))
+        self._patches = node.create_publisher(OccupancyGridUpdate, f"{self._map.topic_name}_updates", 5)
+        self._cloud = node.create_publisher(PointCloud2, "lingbot/cloud", latched(1))
+        self._path = node.create_publisher(Path, "lingbot/path", latched(1))
+        self._grid: Grid | None = None  # as a reader of both maps and patches has it
+        self._views = [
+            View(self._publish_map, 4.5, None),  # always, for nav2's map saver takes the one that is latched
+            View(self._publish_change, 0.5, self._patches),
+            View(self._publish_path, 0.5, self._path),
+            View(self._publish_cloud, 4.5, self._cloud),
+        ]
+
+    def refresh(self, keeper: Keeper, is_final: bool = False) -> None:
+        """Publish the views that are due. With `is_final` all are, as no more changes are to be expected."""
+        for view in self._views:
+            is_wanted = view.audience is None or view.audience.get_subscription_count()
+            if (
+                keeper.estimates
+                and is_wanted
+                and view.version != keeper.version
+                and (is_final or monotonic() >= view.due_s)
+            ):
+                start_s = thread_time()
+                view.publish(keeper)
+                view.version = keeper.version
+                view.due_s = monotonic() + max(view.period_s, (thread_time() - start_s) / CPU_SHARE)
+
+    def _publish_map(self, keeper: Keeper) -> None:
+        if grid := keeper.export.grid():
+            self._map.publish(grid_message(grid, keeper.estimates[-1].stamp_ns, self._frame))
+            self._grid = grid
+
+    def _publish_change(self, keeper: Keeper) -> None:
+        if grid := keeper.export.grid():
+            change, self._grid = change_between(self._grid, grid), grid
+            if isinstance(change, Patch):
+                self._patches.publish(patch_message(change, keeper.estimates[-1].stamp_ns, self._frame))
+            elif change is not None:
+                self._map.publish(grid_message(change, keeper.estimates[-1].stamp_ns, self._frame))
+
+    def _publish_path(self, keeper: Keeper) -> None:
+        self._path.publish(path_message(keeper.path(MOST_POSES), self._frame))
+
+    def _publish_cloud(self, keeper: Keeper) -> None:
+        cloud = keeper.export.cloud()
+        thinned = cloud[:: len(cloud) // MOST_POINTS + 1]
+        self._cloud.publish(cloud_message(thinned, ("intensity",), keeper.estimates[-1].stamp_ns, self._frame))

@@ -1,0 +1,91 @@
+"""Listening to one sensor, however it publishes."""
+
+from collections.abc import Callable, Iterator
+from time import monotonic
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from tf2_msgs.msg import TFMessage
+
+from lingbot_map.errors import InputError
+from lingbot_map.nodes.channels import latched
+from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
+from lingbot_map.nodes.loop import LoopNode, Reader
+from lingbot_map.sensors.messages import Message, stamp_ns_of
+from lingbot_map.sensors.pulse import Pulse
+
+SILENCE_S = 3.0
+
+
+class Sensor:
+    def __init__(
+        self, node: LoopNode, kind: Any, topic: str, depth: int, receive: Callable[[Message], None], argument: str
+    ) -> None:
+        """`argument` is the launch argument that names the topic."""
+        self.pulse = Pulse()
+        self._node, self._kind, self._receive, self._argument = node, kind, receive, argument
+        self._heard_s, self._heard_count = monotonic(), 0
+        try:
+            self.reader = node.read(kind, topic, QoSProfile(depth=depth), self._on_message)
+        except InvalidTopicNameException as error:
+            raise InputError(f"{topic!r} is no topic name. Use only letters, digits, _ and /.") from error
+        self.topic = self.reader.subscription.topic_name
+        node.every(0.25, self._match_publishers)
+
+    @property
+    def is_silent(self) -> bool:
+        return monotonic() - self._heard_s > SILENCE_S
+
+    def problems(self, slowest_hz: float) -> Iterator[Problem]:
+        if not self.is_silent:
+            if 0 < self.pulse.rate_hz < slowest_hz:
+                rate = f"{self.pulse.rate_hz:.1f} Hz"
+                yield WARN, f"{self.topic} runs at only {rate}. Set its driver to {slowest_hz:g} Hz or more."
+        elif self.pulse.count:
+            yield ERROR, f"{self.topic} has fallen silent. Check the sensor, its cable and its driver."
+        else:
+            yield ERROR, f"Nothing has come on {self.topic}. {self._cure()}"
+
+    def _cure(self) -> str:
+        name, topics = self._kind.__name__, published_topics(self._node, self._kind)
+        if self.topic in topics:
+            return "It has a publisher: check the sensor and its cable, and see 'Large clouds' in docs/robot.md."
+        if topics:
+            return f"{name} is published on {', '.join(topics)}: choose one with {self._argument}:=TOPIC."
+        return f"No topic carries {name}: start the driver, with the same ROS_DOMAIN_ID."
+
+    def _on_message(self, message: Message) -> None:
+        self.pulse.add(stamp_ns_of(message))
+        self._receive(message)
+
+    def _match_publishers(self) -> None:
+        """Listen reliably, or large clouds get lost. But a best-effort driver is heard only by a best-effort reader."""
+        if self.pulse.count != self._heard_count:
+            self._heard_s, self._heard_count = monotonic(), self.pulse.count
+            return
+        offers = {each.qos_profile.reliability for each in self._node.get_publishers_info_by_topic(self.topic)}
+        wanted = (
+            ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offers else ReliabilityPolicy.RELIABLE
+        )
+        old = self.reader
+        if offers and wanted != old.subscription.qos_profile.reliability:
+            qos = QoSProfile(depth=old.subscription.qos_profile.depth, reliability=wanted)
+            self.reader = self._node.read(self._kind, old.subscription.topic, qos, self._on_message, old.wakes)
+            self._node.stop_reading(old)
+            self._node.get_logger().info(f"Listening to {self.topic} as it is published: {wanted.short_key}.")
+
+
+def published_topics(node: LoopNode, kind: Any) -> list[str]:
+    """The topics on which other nodes publish this type."""
+    return [
+        topic
+        for topic, types in node.get_topic_names_and_types()
+        if any(each.endswith(f"/msg/{kind.__name__}") for each in types)
+        and any(not each.node_name.startswith("lingbot_") for each in node.get_publishers_info_by_topic(topic))
+    ]
+
+
+def read_static_transforms(node: LoopNode, receive: Callable[[Message], None]) -> list[Reader]:
+    """Both ways: a bag that was recorded without its QoS is played as volatile, which a latched reader cannot hear."""
+    return [node.read(TFMessage, "/tf_static", qos, receive) for qos in (latched(100), QoSProfile(depth=100))]

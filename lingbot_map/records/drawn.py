@@ -1,0 +1,14 @@
+"""What the occupancy node hands to the export node."""
+
+from dataclasses import dataclass
+
+from lingbot_map.records.mapping import MapUpdate
+from lingbot_map.records.tracking import Estimate
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """About a second of the drive: its poses, and the tiles that it changed."""
+
+    estimates: tuple[Estimate, ...]
+    update: MapUpdate | None
