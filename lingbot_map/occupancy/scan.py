@@ -5,7 +5,7 @@ from math import atan2, hypot, pi, radians, tan
 import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
-from lingbot_map.geometry.vectors import row, transformed
+from lingbot_map.geometry.vectors import matrix, position, vector
 from lingbot_map.jit import kernel
 from lingbot_map.settings import OccupancySettings
 
@@ -44,9 +44,9 @@ def _sort_out(
     points: Floats32, T_base_lidar: Floats, up: Floats, reach_m: float, polar: Floats32, lowest: Floats32
 ) -> int:
     """List the beam, range and height of each return within reach, and find the lowest in each sector and ring."""
-    count = 0
+    R_base_lidar, xyz_base_lidar, count = matrix(T_base_lidar), position(T_base_lidar), 0
     for i in range(len(points)):
-        x, y, z = transformed(T_base_lidar, row(points, i))
+        x, y, z = R_base_lidar @ vector(points[i]) + xyz_base_lidar
         range_m, height_m = np.float32(hypot(x, y)), x * up[0] + y * up[1] + z * up[2]
         if range_m < reach_m:
             beam = int((atan2(y, x) - FIRST_RAD) / STEP_RAD + 0.5) % BEAMS
