@@ -15,7 +15,7 @@ Record = TypeVar("Record", bound=type)
 
 # Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning, unlike with `fastmath=True`.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
-LEAN = {**OPTIONS, "_nrt": False}
+LEAN: Any = {**OPTIONS, "_nrt": False}
 
 
 def _cache_folder() -> Path:
@@ -41,7 +41,7 @@ def lean_kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a lean step into the kernels that call it. Called from Python, it stays Python."""
-    return cast(Function, register_jitable(**LEAN)(function))
+    return register_jitable(**LEAN)(function)
 
 
 def with_operators(record: Record) -> Record:

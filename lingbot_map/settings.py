@@ -53,6 +53,11 @@ class PreprocessSettings:
 
 @dataclass(frozen=True)
 class OdometrySettings:
+    points: str = setting(
+        "dense",
+        "What is registered: samples of every surface, or only ground, large planes and edges.",
+        choices=("dense", "features"),
+    )
     window_m: float = setting(
         150.0, "How far the odometry's own map reaches to each side of the robot.", unit="m", limits=(10.0, 1000.0)
     )

@@ -8,7 +8,7 @@ GOLDEN = 0x9E3779B1  # 2^32 over the golden ratio: its multiples spread evenly
 
 
 @step
-def voxel_key(x: float, y: float, z: float) -> np.uint32:
+def voxel_key(x: np.float32, y: np.float32, z: np.float32) -> np.uint32:
     """Of a point given in voxels. Keys repeat only after 2048 voxels along x or y, or 1024 along z."""
     return np.uint32((np.int32(np.floor(x)) << 21) + (np.int32(np.floor(y)) << 10) + np.int32(np.floor(z)))
 

@@ -45,6 +45,11 @@ class LocalMap:
     def __len__(self) -> int:
         return len(self._tree)
 
+    def clear(self) -> None:
+        self._tree.clear()
+        self._memo.fill(0)
+        self.sweeps = 0
+
     def match(self, placed: Placed, radius_m: float, radius_per_m: float) -> Ints32:
         """The id of each sample's voxel, or of the nearest, or NONE. The radius grows with the sample's range."""
         ids = np.empty(len(placed.points), np.int32)

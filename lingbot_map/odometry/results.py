@@ -28,7 +28,6 @@ from lingbot_map.odometry.state import (
     ROTATION,
     SIZE,
     VELOCITY,
-    Belief,
     State,
     couple,
     gravity_axes,
@@ -39,13 +38,15 @@ from lingbot_map.records.tracking import Estimate, Matches, Registered
 XYZ, ANGLES, LINEAR, ANGULAR = (slice(start, start + 3) for start in range(0, 12, 3))  # of the pose, then the twist
 
 
-def registered(belief: Belief, tracked: Tracked) -> Registered:
-    state, capture, health = belief.state, tracked.sweep.prepared.capture, tracked.health
-    sweep, rig = capture.sweep, capture.rig
+def registered(tracked: Tracked, R_odom_filter: Floats) -> Registered:
+    """The filter works in a frame chosen before gravity was well known. The published one is turned from it."""
+    belief, capture, health = tracked.belief, tracked.sweep.prepared.capture, tracked.health
+    state, sweep, rig = belief.state, capture.sweep, capture.rig
     T_odom_base, T_map_odom, twist, velocity_lidar = np.empty((4, 4)), np.empty((4, 4)), np.empty(6), np.empty(3)
     J = np.zeros((12, SIZE))
     _at_base(state, belief.rate, health.imu_used, rig.T_base_lidar, T_odom_base, twist, J)
-    _level_and_lidar_velocity(state, belief.rate, T_map_odom, velocity_lidar)
+    _into_odom(state, R_odom_filter, T_odom_base, T_map_odom, J)
+    _lidar_velocity(state, belief.rate, velocity_lidar)
     covariance = J @ belief.covariance @ J.T
     estimate = Estimate(
         stamp_ns=belief.stamp_ns,
@@ -98,8 +99,17 @@ def _at_base(
 
 
 @lean_kernel
-def _level_and_lidar_velocity(state: State, rate: Floats, T_map_odom: Floats, velocity_lidar: Floats) -> None:
-    set_pose(T_map_odom, transposed(gravity_axes(vector(state.gravity))), ZERO)
+def _into_odom(state: State, R_odom_filter: Floats, T_odom_base: Floats, T_map_odom: Floats, J: Floats) -> None:
+    R = matrix(R_odom_filter)
+    set_pose(T_odom_base, product(R, matrix(T_odom_base)), R @ position(T_odom_base))
+    set_pose(T_map_odom, transposed(gravity_axes(R @ vector(state.gravity))), ZERO)
+    for column in range(SIZE):
+        for rows in (XYZ, ANGLES):
+            set_vector(J[rows, column], R @ vector(J[rows, column]))
+
+
+@lean_kernel
+def _lidar_velocity(state: State, rate: Floats, velocity_lidar: Floats) -> None:
     velocity_imu = transposed(matrix(state.R_odom_imu)) @ vector(state.velocity)
     velocity_imu += cross(vector(rate), vector(state.xyz_imu_lidar))
     set_vector(velocity_lidar, transposed(matrix(state.R_imu_lidar)) @ velocity_imu)

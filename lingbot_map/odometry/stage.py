@@ -2,43 +2,60 @@
 
 from collections import deque
 
+from lingbot_map.arrays import Floats
+from lingbot_map.errors import InputError
+from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.results import registered
 from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
-from lingbot_map.odometry.tracker import FEWEST_INLIERS, Tracker
+from lingbot_map.odometry.state import GRAVITY, levelling
+from lingbot_map.odometry.tracker import FEWEST_INLIERS, Tracked, Tracker
 from lingbot_map.records.blank import blank_prepared
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.settings import OdometrySettings
 
 CATCH_UP = 2  # sweeps tracked for each that comes, so that those held back at the start cause no stall
+RELEASE = 3  # and sweeps given out
+LEVEL_RAD = 0.015  # the odom frame is fixed once gravity is known this well, or after this many sweeps:
+LEVELLING_SWEEPS = 20
 
 
 class Odometry:
     def __init__(self, settings: OdometrySettings) -> None:
-        self._settings = settings
-        self._start: Start | None = None
+        maps = [LocalMap(settings.window_m)]
+        if settings.points == "features":
+            maps.append(LocalMap(settings.window_m, lines_only=True))
+        self._start = Start(maps)
         self._tracker: Tracker | None = None
+        self._R_odom_filter: Floats | None = None
         self._backlog: deque[Prepared] = deque()
+        self._tracked: deque[Tracked] = deque()
         self._too_sparse = 0
 
     def add(self, prepared: Prepared) -> list[Registered]:
         """Place a sweep. The first few are held back until the start is known, and come out with later ones."""
         if self._tracker is not None:
             self._backlog.append(prepared)
-            return self._track(CATCH_UP)
-        if len(prepared.samples.points) < 2 * FEWEST_INLIERS:
+            self._track(self._tracker, CATCH_UP)
+        elif len(prepared.samples.points) < 2 * FEWEST_INLIERS:
             self._too_sparse += 1
-        elif self._start is None:
-            self._start = Start(prepared, self._settings.window_m)
         else:
             self._start.add(prepared)
             if len(self._start.sweeps) == TRIAL_SWEEPS:
                 self._begin()
-        return []
+        return self._release(RELEASE)
 
     def flush(self) -> list[Registered]:
-        """The input has ended: place what is held back."""
-        self._begin()
-        return self._track(len(self._backlog))
+        """The input has ended: place what is held back. Raises InputError if no sweep was of any use."""
+        if self._too_sparse and not self._start.sweeps:
+            raise InputError(
+                f"None of the {self._too_sparse} sweeps shows enough of the surroundings to track by. Check that the "
+                "LiDAR is uncovered, and that preprocess.min_range_m and preprocess.body_box_m are not too large."
+            )
+        if self._start.sweeps:
+            tracker = self._tracker or self._begin()
+            self._track(tracker, len(self._backlog))
+            self._fix_frame(tracker)
+        return self._release(len(self._tracked))
 
     def warnings(self) -> list[str]:
         if not self._too_sparse:
@@ -47,21 +64,31 @@ class Odometry:
             f"Sweeps skipped at the start because they showed too little (was the LiDAR covered?): {self._too_sparse}."
         ]
 
-    def _begin(self) -> None:
-        if self._start is not None:
-            self._tracker, self._backlog, self._start = self._start.tracker(), deque(self._start.sweeps), None
+    def _begin(self) -> Tracker:
+        self._tracker, self._backlog = self._start.tracker(), deque(self._start.sweeps)
+        return self._tracker
 
-    def _track(self, most: int) -> list[Registered]:
-        results: list[Registered] = []
-        while self._tracker is not None and self._backlog and len(results) < most:
-            tracked = self._tracker.track(self._backlog.popleft())
-            results.append(registered(self._tracker.belief, tracked))
-        return results
+    def _track(self, tracker: Tracker, most: int) -> None:
+        for _ in range(min(most, len(self._backlog))):
+            self._tracked.append(tracker.track(self._backlog.popleft()))
+        if self._R_odom_filter is None:
+            is_level = tracker.belief.covariance[GRAVITY, GRAVITY].max() < LEVEL_RAD**2
+            if is_level or len(self._tracked) >= LEVELLING_SWEEPS:
+                self._fix_frame(tracker)
+
+    def _fix_frame(self, tracker: Tracker) -> None:
+        if self._R_odom_filter is None:
+            self._R_odom_filter = levelling(tracker.belief.state)
+
+    def _release(self, most: int) -> list[Registered]:
+        if self._R_odom_filter is None:
+            return []
+        return [registered(self._tracked.popleft(), self._R_odom_filter) for _ in range(min(most, len(self._tracked)))]
 
 
 def warm_up() -> None:
     """Compile or load the kernels."""
-    odometry = Odometry(OdometrySettings(window_m=10.0))
+    odometry = Odometry(OdometrySettings(window_m=0.0))  # a window that is always left, so that deletion runs too
     for sweep in range(2):
         odometry.add(blank_prepared(sweep * 100_000_000))
     odometry.flush()

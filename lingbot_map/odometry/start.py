@@ -10,6 +10,7 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import inverse
+from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.state import (
     ACCEL_BIAS,
     DOWN,
@@ -22,6 +23,7 @@ from lingbot_map.odometry.state import (
     Belief,
     State,
     boxminus,
+    levelling,
 )
 from lingbot_map.odometry.tracker import Tracker
 from lingbot_map.odometry.update import register
@@ -35,31 +37,41 @@ RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
 
 class Start:
-    def __init__(self, first: Prepared, window_m: float) -> None:
-        self.sweeps = [first]
-        self._window_m = window_m
-        self._guess = _upright_guess(first.capture)
-        self._trial: Tracker | None = None
+    def __init__(self, maps: list[LocalMap]) -> None:
+        self.sweeps: list[Prepared] = []
+        self._maps = maps
+        self._tried = 0  # sweeps
 
     def add(self, prepared: Prepared) -> None:
+        """Take in a sweep, and do no more than two sweeps' work."""
         self.sweeps.append(prepared)
-        if self._trial is None:
+        if len(self.sweeps) == 1:
+            self._guess = _upright_guess(prepared.capture)
+            self._trial = Tracker(self._guess, self._maps)
+            self._trial.track(prepared)
+        elif len(self.sweeps) == 2:
             self._guess = self._with_twist(prepared)
             self._trial = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=0.15)
-            self._trial.track(self.sweeps[0])
-        self._trial.track(prepared)
+        else:
+            self._try(2)
 
     def tracker(self) -> Tracker:
-        """A tracker that is ready for the first sweep, in a level odom frame."""
-        if self._trial is None:
+        """A tracker that is ready for the first sweep, in a frame that is nearly level."""
+        if len(self.sweeps) == 1:
             return self._tracker(self._guess, speed_m_s=0.0, tilt_rad=0.15)
+        self._try(TRIAL_SWEEPS)
         end = self._trial.belief.state
         state = self._guess.state._replace(gravity=end.gravity, gyro_bias=end.gyro_bias)
         state = state._replace(velocity=self._velocity_to_reach(end, state))
         speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
         if (rest := self._rest(state, end)) is not None:
-            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, 0.02)
+            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, 0.01)
         return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, 0.05)
+
+    def _try(self, most: int) -> None:
+        for prepared in self.sweeps[self._tried : self._tried + most]:
+            self._trial.track(prepared)
+            self._tried += 1
 
     @property
     def _span_s(self) -> float:
@@ -69,24 +81,22 @@ class Start:
         sigmas = np.zeros(SIZE)  # the first pose defines the odom frame, so it has no error
         sigmas[VELOCITY], sigmas[GRAVITY] = speed_m_s, tilt_rad
         sigmas[GYRO_BIAS], sigmas[ACCEL_BIAS] = GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2
-        return Tracker(belief._replace(covariance=np.diag(sigmas**2)), self._window_m)
+        return Tracker(belief._replace(covariance=np.diag(sigmas**2)), self._maps)
 
     def _with_twist(self, second: Prepared) -> Belief:
         """The guess, with the motion that carries the first sweep rigidly onto the second."""
-        probe = Tracker(self._guess, self._window_m)
-        probe.track(self.sweeps[0])
-        predicted, sweep = probe.predict(second)
+        predicted, sweep = self._trial.predict(second)
         sigmas = np.zeros(SIZE)
         sigmas[POSITION], sigmas[ROTATION] = FASTEST_M_S, GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
         predicted = predicted._replace(covariance=np.diag((sigmas * self._span_s) ** 2))
-        twist = register(predicted, sweep, probe.maps, 1.0).error / self._span_s
+        twist = register(predicted, sweep, self._maps, 1.0).error / self._span_s
         state = self._guess.state._replace(velocity=twist[POSITION])
         rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
         return self._guess._replace(state=state, rate=rate)
 
     def _velocity_to_reach(self, end: State, state: State) -> Floats:
         """The first velocity with which the IMU alone gets to where the trial ended."""
-        blind = Tracker(self._guess._replace(state=state), self._window_m)
+        blind = Tracker(self._guess._replace(state=state), [])
         for prepared in self.sweeps[1:]:
             blind.belief, _ = blind.predict(prepared)
         return state.velocity + boxminus(end, blind.belief.state)[POSITION] / self._span_s
@@ -113,13 +123,13 @@ def _upright_guess(capture: Capture) -> Belief:
     R_base_imu, T_imu_lidar = rig.T_base_imu[:3, :3], inverse(rig.T_base_imu) @ rig.T_base_lidar
     up_base = R_base_imu @ imu.accel_m_s2.mean(axis=0) if len(imu.stamps_ns) else -DOWN
     R_odom_base = so3.exp(so3.rotvec_between(up_base, -DOWN))
-    poses = R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, T_imu_lidar[:3, :3], T_imu_lidar[:3, 3]
-    state = State(*map(np.ascontiguousarray, poses), zero, zero, zero, DOWN, zero)
+    mount = T_imu_lidar[:3, :3].copy(), T_imu_lidar[:3, 3].copy()
+    state = State(R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, *mount, zero, zero, zero, DOWN, zero)
     return Belief(capture.sweep.stamp_ns, state, np.zeros((SIZE, SIZE)), zero)
 
 
 def _levelled(state: State) -> State:
-    R = so3.exp(so3.rotvec_between(state.gravity, DOWN))
+    R = levelling(state)
     return state._replace(
         position=R @ state.position, R_odom_imu=R @ state.R_odom_imu, velocity=R @ state.velocity, gravity=DOWN
     )

@@ -67,6 +67,11 @@ def gravity_axes(gravity: Vector) -> Matrix:
     return Matrix(Vector(1 - x * x / (1 + z), shear, x), Vector(shear, 1 - y * y / (1 + z), y), Vector(-x, -y, z))
 
 
+def levelling(state: State) -> Floats:
+    """The smallest turn that puts z against gravity."""
+    return np.array(gravity_axes(vector(state.gravity))).T.copy()
+
+
 def boxplus(state: State, error: Floats) -> State:
     result = State(*map(np.ndarray.copy, state))
     _add_error(result, error)

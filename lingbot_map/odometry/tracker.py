@@ -21,6 +21,7 @@ NOISIEST = 16.0  # measured variance over modelled; beyond this it is no noise b
 
 
 class Tracked(NamedTuple):
+    belief: Belief
     sweep: MovingSweep
     placement: Placement
     fit: Fit
@@ -28,10 +29,11 @@ class Tracked(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, belief: Belief, window_m: float) -> None:
-        self.belief = belief
-        self.maps = [LocalMap(window_m)]  # one for each layer of a sweep
-        self._window_m = window_m
+    def __init__(self, belief: Belief, maps: list[LocalMap]) -> None:
+        """The maps, one for each layer of a sweep, are emptied."""
+        self.belief, self.maps = belief, maps
+        for local_map in maps:
+            local_map.clear()
         self._trust, self._extrinsic = Trust(), ExtrinsicGate()
         self._noise_scale = 1.0
 
@@ -54,7 +56,7 @@ class Tracker:
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)
-        return Tracked(sweep, placement, fit, _health_of(fit, tracking, sweep.readings.inertial))
+        return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.readings.inertial))
 
     def _learn(self, fit: Fit, sweep: MovingSweep) -> None:
         if fit.tally.inliers:
@@ -63,8 +65,6 @@ class Tracker:
             self._noise_scale = min(max(self._noise_scale, 1.0), NOISIEST)
 
     def _insert(self, placement: Placement) -> None:
-        if len(placement.layers) > len(self.maps):
-            self.maps.append(LocalMap(self._window_m, lines_only=True))
         for placed, local_map in zip(placement.layers, self.maps, strict=False):
             local_map.insert(placed)
 

@@ -53,7 +53,7 @@ class Trust:
         if len(imu.stamps_ns) > 2:
             self._jitter = self._jitter.towards(Noise(rate_jitter, force_jitter))
         share = 1 / max(len(imu.stamps_ns) - 2, 1)
-        rate = share * max(self._jitter.rate, imu.gyro_variance[-1]) + SCALE_ERROR**2 * (belief.rate @ belief.rate)
+        rate = share * max(self._jitter.rate, imu.gyro_variance[-1]) + (SCALE_ERROR * hypot(*belief.rate)) ** 2
         force = share * max(self._jitter.force, imu.accel_variance[-1])
         saturation = Noise(WILDEST.rate * gyro_saturated, WILDEST.force * accel_saturated)
         return Inputs(imu, True, *map(max, Noise(rate, force), QUIETEST, self._corrected[True], saturation))

@@ -45,7 +45,8 @@ def without(sweep: Sweep, drop: Bools) -> Sweep:
         _copy_between(column.view(np.uint8).ravel(), column.nbytes // len(drop), dropped, kept.view(np.uint8).ravel())
         return kept
 
-    return Sweep(sweep.stamp_ns, sweep.frame, *map(rest, (sweep.points, sweep.times_s, sweep.intensity, sweep.rings)))
+    columns = rest(sweep.points), rest(sweep.times_s), rest(sweep.intensity), rest(sweep.rings)
+    return Sweep(sweep.stamp_ns, sweep.frame, *columns)
 
 
 @lean_kernel
@@ -134,5 +135,5 @@ def _is_alone(xyz: Floats32, boxes: Floats32, i: int, reach2: np.float32) -> boo
 def _count_near(xyz: Floats32, block: int, x: np.float32, y: np.float32, z: np.float32, reach2: np.float32) -> int:
     members, near = xyz[3 * BLOCK * block : 3 * BLOCK * (block + 1)], 0
     for i in range(len(members) // 3):
-        near += _square(x - members[3 * i], y - members[3 * i + 1], z - members[3 * i + 2]) <= reach2
+        near += int(_square(x - members[3 * i], y - members[3 * i + 1], z - members[3 * i + 2]) <= reach2)
     return near

@@ -7,7 +7,7 @@ from lingbot_map.arrays import Bools, Floats32, Ints32
 from lingbot_map.odometry.tree import editing
 from lingbot_map.odometry.tree.balance import rebalance
 from lingbot_map.odometry.tree.search import nearest_to_each
-from lingbot_map.odometry.tree.storage import FAR, ROOT, doubled, empty_tree
+from lingbot_map.odometry.tree.storage import FAR, ROOT, clear, doubled, empty_tree
 
 BATCH = 2048  # points inserted between two rounds of rebalancing
 ROUND = 1024  # points that a round may move in any case
@@ -27,6 +27,9 @@ class KdTree:
     def id_limit(self) -> int:
         """All ids are below this."""
         return self.arrays.ids.size
+
+    def clear(self) -> None:
+        clear(self.arrays)
 
     def insert(self, points: Floats32) -> tuple[Ints32, Bools]:
         """The id of each point's voxel, and whether the point is the first in it, and so was stored."""

@@ -49,18 +49,23 @@ def empty_tree(buckets: int, voxel_m: float) -> Tree:
     """Room for this many leaves. Rows cost memory only once they are used."""
     rows = buckets * SLOTS
     tree = Tree(
-        nodes=np.zeros(3 * buckets, NODE),
+        nodes=np.empty(3 * buckets, NODE),
         xyz=np.empty((buckets, 3, SLOTS), np.float32),
         ids=np.empty((buckets, SLOTS), np.int32),
-        pools=np.zeros((3, 2 + rows), np.int32),
+        pools=np.empty((3, 2 + rows), np.int32),
         work=np.empty((4, rows), np.int32),
         loose=np.empty((rows, 3), np.float32),
         voxel_m=voxel_m,
     )
+    clear(tree)
+    return tree
+
+
+def clear(tree: Tree) -> None:
     tree.nodes[ROOT] = LEAF, 0, 0.0, 0, NONE, NONE, 0, 1, 0
     tree.xyz[0], tree.ids[0] = FAR, NONE
+    tree.pools[:, :2] = 0
     tree.pools[[NODES, BUCKETS], 0] = 1
-    return tree
 
 
 def doubled(tree: Tree) -> Tree:
