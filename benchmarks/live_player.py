@@ -34,7 +34,9 @@ class Raw(NamedTuple):
 
 def recording(bag: Path, seconds: float) -> Iterator[Raw]:
     with AnyReader([bag]) as reader:
-        for connection, recorded_ns, data in reader.messages([each for each in reader.connections if each.topic in TOPICS]):
+        for connection, recorded_ns, data in reader.messages(
+            [each for each in reader.connections if each.topic in TOPICS]
+        ):
             time_s = (recorded_ns - reader.start_time) * 1e-9
             if time_s > seconds:
                 return

@@ -1,5 +1,6 @@
 """The two programs. Both import late, so that NumPy loads only after its threads are limited."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ def command() -> None:
 
 def node() -> None:
     """`lingbot-node`"""
+    gc.disable()  # until the nodes are ready, which they then are sooner
     with _program():
         try:
             from lingbot_map.nodes.main import main

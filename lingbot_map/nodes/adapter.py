@@ -9,6 +9,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from lingbot_map.meter import Meter
+from lingbot_map.nodes.cdr import imu_from
 from lingbot_map.nodes.channels import CAPTURES, IMU_BATCHES, Outlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
 from lingbot_map.nodes.sensor import Sensor, published_topics, read_static_transforms
@@ -19,7 +20,7 @@ from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
 from lingbot_map.sensors.mounts import Mounts
 
 USUAL_POINTS_TOPIC, USUAL_IMU_TOPIC = "velodyne_points", "imu/data"
-BATCH_HZ = 60  # how often the IMU is read, and so the rate of the odometry
+BATCH_HZ = 55  # how often the IMU is read, and so the rate of the odometry
 SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 APART_S = 2.0  # stamps that differ by more are not of one clock
 
@@ -35,7 +36,7 @@ class AdapterNode(StageNode):
         self._static = read_static_transforms(self, partial(self._add, TF))
         points_topic, imu_topic = settings.points_topic or USUAL_POINTS_TOPIC, settings.imu_topic or USUAL_IMU_TOPIC
         self._lidar = Sensor(self, PointCloud2, points_topic, CAPTURES.depth, self._on_cloud, "points")
-        self._imu = Sensor(self, Imu, imu_topic, 4000, partial(self._sort, IMU), "imu")
+        self._imu = Sensor(self, Imu, imu_topic, 4000, partial(self._sort, IMU), "imu", imu_from)
         self.every(1 / BATCH_HZ, self._pass_imu_on)
         self.create_service(Trigger, "lingbot/reset", self._on_reset)
 
@@ -96,7 +97,7 @@ class AdapterNode(StageNode):
         self.label = replace(self.label, published_ns=self._lidar.reader.published_ns)
         self._sort(CLOUD, cloud)
 
-    def _sort(self, msgtype: str, message: Message) -> None:
+    def _sort(self, msgtype: str, message: Message | None) -> None:
         is_new_lap, messages = self._laps.add(msgtype, message, self._stage.newest_ns(msgtype))
         if is_new_lap:
             self.diagnostics.note(WARN, "Time has gone back, so the map is saved and a new one begins.")
@@ -104,7 +105,7 @@ class AdapterNode(StageNode):
         for each in messages:
             self._add(*each)
 
-    def _add(self, msgtype: str, message: Message) -> None:
+    def _add(self, msgtype: str, message: Message | None) -> None:
         with self.reporting_faults():
             for capture in (self.meter.sweep if msgtype == CLOUD else self.meter.timed)(
                 self._stage.add, msgtype, message

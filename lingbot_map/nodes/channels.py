@@ -3,7 +3,6 @@
 On a topic, a message is a std_msgs/UInt8MultiArray with no layout, whose data is one value (see `codec`).
 """
 
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +11,13 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import UInt8MultiArray
 
+from lingbot_map.nodes.cdr import BYTES_HEADER, LITTLE_ENDIAN
 from lingbot_map.nodes.codec import decode, encode
 from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.sensing import Capture, ImuSamples
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
-
-# The message as it is serialised, which saves rclpy from copying it byte by byte: little-endian CDR, no dimensions,
-# no offset, and the length of the data.
-CDR_HEADER, LITTLE_ENDIAN = struct.Struct("<4s8xI"), b"\0\1\0\0"
 
 
 def latched(depth: int) -> QoSProfile:
@@ -74,7 +70,7 @@ class Outlet:
             self._receive(value)
         else:
             pieces = encode(value)
-            self._publisher.publish(b"".join([CDR_HEADER.pack(LITTLE_ENDIAN, sum(map(len, pieces))), *pieces]))
+            self._publisher.publish(b"".join([BYTES_HEADER.pack(LITTLE_ENDIAN, sum(map(len, pieces))), *pieces]))
 
     def deliver(self) -> None:
         """Give the readers a moment to get all that was sent, before the process ends."""
@@ -90,7 +86,7 @@ class Inlet:
         else:
 
             def on_bytes(data: bytes) -> None:
-                receive(decode(channel.hint, data, CDR_HEADER.size))
+                receive(decode(channel.hint, data, BYTES_HEADER.size))
 
             self._reader = node.read(UInt8MultiArray, channel.topic, latched(channel.depth), on_bytes, raw=True)
 

@@ -16,20 +16,20 @@ from rclpy.qos import QoSProfile
 from rclpy.service import Service
 from rclpy.subscription import Subscription
 
-LONGEST_WAIT_S = 0.25  # a signal does not end a wait
+SERVICE_PERIOD_S = 0.2  # each node has seven services, and to wait on them all with every turn would cost too much
 
 
 class Reader:
     """A subscription. One that does not wake the loop is read only when its owner drains it."""
 
     def __init__(self, subscription: Subscription, wakes: bool) -> None:
-        self.subscription, self.wakes = subscription, wakes
+        self.subscription, self.handle, self.wakes = subscription, subscription.handle, wakes
         self.published_ns = 0  # of the latest message, by its publisher's wall clock
 
     def take(self) -> bool:
         """Hand the oldest message to the callback. False if there is none."""
         subscription = self.subscription
-        if (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)) is None:
+        if (taken := self.handle.take_message(subscription.msg_type, subscription.raw)) is None:
             return False
         self.published_ns = taken[1]["source_timestamp"]
         subscription.callback(taken[0])
@@ -88,34 +88,39 @@ class LoopNode(Node):
 class Loop:
     def __init__(self, nodes: Sequence[LoopNode]) -> None:
         self._nodes = nodes
-        self._ticks = [tick for node in nodes for tick in node.ticks]
+        self._ticks = [Tick(SERVICE_PERIOD_S, self._serve_calls), *(tick for node in nodes for tick in node.ticks)]
         self._services = {service.handle.pointer: service for node in nodes for service in node.services}
-        readers = sum(len(node.readers) for node in nodes)
-        self._wait_set = bindings.WaitSet(readers, 0, 0, 0, len(self._services), 0, nodes[0].context.handle)
+        self._service_handles = [service.handle for service in self._services.values()]
+        context = nodes[0].context.handle
+        self._topics = bindings.WaitSet(sum(len(node.readers) for node in nodes), 0, 0, 0, 0, 0, context)
+        self._calls = bindings.WaitSet(0, 0, 0, 0, len(self._services), 0, context)
+        self._due_s = 0.0
 
     def turn(self) -> None:
-        """Wait for work, then serve each topic, service and timer that has some, once."""
+        """Wait for work, then serve each topic and timer that has some, once."""
         readers = [reader for node in self._nodes for reader in node.readers if reader.wakes]
-        wait_set = self._wait_set
-        wait_set.clear_entities()
+        self._topics.clear_entities()
         for reader in readers:
-            wait_set.add_subscription(reader.subscription.handle)
-        for service in self._services.values():
-            wait_set.add_service(service.handle)
-        wait_s = min(tick.due_s for tick in self._ticks) - monotonic()
-        wait_set.wait(round(1e9 * min(max(wait_s, 0.0), LONGEST_WAIT_S)))
+            self._topics.add_subscription(reader.handle)
+        self._topics.wait(max(round(1e9 * (self._due_s - monotonic())), 0))
+        if ready := self._topics.get_ready_entities("subscription"):
+            for reader in readers:
+                if reader.handle.pointer in ready:
+                    reader.take()
+        if (now_s := monotonic()) >= self._due_s:
+            for tick in self._ticks:
+                if now_s >= tick.due_s:
+                    tick.due_s = (now_s // tick.period_s + 1) * tick.period_s  # so that timers share their wake-ups
+                    tick.callback()
+            self._due_s = min(tick.due_s for tick in self._ticks)
 
-        ready = wait_set.get_ready_entities("subscription")
-        for reader in readers:
-            if reader.subscription.handle.pointer in ready:
-                reader.take()
-        for pointer in wait_set.get_ready_entities("service"):
+    def _serve_calls(self) -> None:
+        self._calls.clear_entities()
+        for handle in self._service_handles:
+            self._calls.add_service(handle)
+        self._calls.wait(0)
+        for pointer in self._calls.get_ready_entities("service"):
             _serve(self._services[pointer])
-        now_s = monotonic()
-        for tick in self._ticks:
-            if now_s >= tick.due_s:
-                tick.due_s = (now_s // tick.period_s + 1) * tick.period_s  # so that timers share their wake-ups
-                tick.callback()
 
 
 def _serve(service: Service) -> None:

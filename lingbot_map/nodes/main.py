@@ -50,7 +50,8 @@ def _node_class(stage: str) -> type[StageNode]:
 def _serve(nodes: list[StageNode]) -> None:
     """Ctrl-C reaches all nodes at once, so each works on until the one before it has ended. Further signals wait."""
     gc.freeze()  # a collection that walked through all that was imported would stall a sweep
-    sys.setswitchinterval(0.0005)  # and so would a save, if its thread kept the interpreter for long
+    gc.enable()
+    sys.setswitchinterval(0.0005)  # so would a save, if its thread kept the interpreter for long
     stops_s: list[float] = []
     _on_stop_signal(lambda: stops_s.append(monotonic()))
     launcher = os.environ.get(LAUNCHER_PID)

@@ -8,28 +8,19 @@ from geometry_msgs.msg import (
     Point,
     Pose,
     PoseStamped,
-    PoseWithCovariance,
-    PoseWithCovarianceStamped,
     Quaternion,
-    Transform,
-    TransformStamped,
-    Twist,
-    TwistWithCovariance,
-    Vector3,
 )
 from map_msgs.msg import OccupancyGridUpdate
-from nav_msgs.msg import OccupancyGrid, Odometry, Path
+from nav_msgs.msg import OccupancyGrid, Path
 from sensor_msgs.msg import LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
-from tf2_msgs.msg import TFMessage
 
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.export.patch import Patch
-from lingbot_map.geometry.se3 import quat_xyzw_of
+from lingbot_map.geometry.quaternion import quat_xyzw
 from lingbot_map.occupancy.scan import BEAMS, FIRST_RAD, STEP_RAD
 from lingbot_map.records.mapping import Grid
 from lingbot_map.records.tracking import Estimate
-from lingbot_map.sensors.links import Link
 
 
 def header(stamp_ns: int, frame: str) -> Header:
@@ -37,30 +28,9 @@ def header(stamp_ns: int, frame: str) -> Header:
     return Header(stamp=Time(sec=sec, nanosec=nanosec), frame_id=frame)
 
 
-def odometry_message(estimate: Estimate, frame: str) -> Odometry:
-    linear, angular = (Vector3(**_named(half)) for half in estimate.twist_base.reshape(2, 3))
-    twist = TwistWithCovariance(
-        twist=Twist(linear=linear, angular=angular), covariance=estimate.twist_covariance.ravel()
-    )
-    return Odometry(
-        header=header(estimate.stamp_ns, frame), child_frame_id=estimate.base_frame, pose=_belief(estimate), twist=twist
-    )
-
-
-def pose_message(estimate: Estimate, frame: str) -> PoseWithCovarianceStamped:
-    return PoseWithCovarianceStamped(header=header(estimate.stamp_ns, frame), pose=_belief(estimate))
-
-
 def path_message(poses: Iterable[tuple[int, Floats]], frame: str) -> Path:
     stamped = [PoseStamped(header=header(stamp_ns, frame), pose=_pose(T)) for stamp_ns, T in poses]
     return Path(header=stamped[-1].header, poses=stamped)
-
-
-def tf_message(link: Link, stamp_ns: int) -> TFMessage:
-    T = link.T_parent_child
-    transform = Transform(translation=Vector3(**_named(T[:3, 3])), rotation=_quaternion(T))
-    stamped = TransformStamped(header=header(stamp_ns, link.parent), child_frame_id=link.child, transform=transform)
-    return TFMessage(transforms=[stamped])
 
 
 def grid_message(grid: Grid, stamp_ns: int, frame: str) -> OccupancyGrid:
@@ -101,17 +71,6 @@ def scan_message(ranges_m: Floats32, reach_m: float, estimate: Estimate) -> Lase
     return message
 
 
-def _belief(estimate: Estimate) -> PoseWithCovariance:
-    return PoseWithCovariance(pose=_pose(estimate.T_odom_base), covariance=estimate.pose_covariance.ravel())
-
-
 def _pose(T: Floats) -> Pose:
-    return Pose(position=Point(**_named(T[:3, 3])), orientation=_quaternion(T))
-
-
-def _quaternion(T: Floats) -> Quaternion:
-    return Quaternion(**_named(quat_xyzw_of(T)))
-
-
-def _named(values: Floats) -> dict[str, float]:
-    return dict(zip("xyzw", values.tolist(), strict=False))
+    xyz, xyzw = (dict(zip("xyzw", each, strict=False)) for each in (T[:3, 3].tolist(), quat_xyzw(T)))
+    return Pose(position=Point(**xyz), orientation=Quaternion(**xyzw))

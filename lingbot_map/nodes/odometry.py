@@ -12,6 +12,7 @@ from lingbot_map.nodes.motion_topics import MotionTopics
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.nodes.sweep_topics import SweepTopics
 from lingbot_map.occupancy import scan
+from lingbot_map.odometry import forecast
 from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.stage import Odometry, warm_up
 from lingbot_map.odometry.steady import SteadyOdometry
@@ -35,6 +36,7 @@ class OdometryNode(StageNode):
 
     def warm_up(self) -> None:
         warm_up()
+        forecast.warm_up()
         scan.warm_up()
 
     def begin(self) -> None:
@@ -100,8 +102,8 @@ class OdometryNode(StageNode):
             estimate = registered.estimate
             self._motion.publish_pose(estimate)
             self._lately.append((estimate.health, (time_ns() - self.label.published_ns) * 1e-6))
-            self._steady.add(estimate, self._rig.T_base_imu)
-            self._motion.publish_correction(estimate, self._steady.T_map_odom)
-            self._advance()
+            self._motion.publish_correction(self._steady.add(estimate, self._rig.T_base_imu))
+            if not estimate.health.imu_used:
+                self._advance()
             self._sweeps.publish(registered)
             self.send(registered)

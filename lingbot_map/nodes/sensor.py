@@ -20,18 +20,26 @@ SILENCE_S = 3.0
 
 class Sensor:
     def __init__(
-        self, node: LoopNode, kind: Any, topic: str, depth: int, receive: Callable[[Message], None], argument: str
+        self,
+        node: LoopNode,
+        kind: Any,
+        topic: str,
+        depth: int,
+        receive: Callable[[Message | None], None],
+        argument: str,
+        parse: Callable[[bytes], Message | None] | None = None,
     ) -> None:
-        """`argument` is the launch argument that names the topic."""
+        """`argument` is the launch argument that names the topic. `parse` takes the place of rclpy's deserialiser."""
         self.pulse = Pulse()
         self._node, self._kind, self._receive, self._argument = node, kind, receive, argument
+        self._parse = parse
         self._heard_s, self._heard_count = monotonic(), 0
         try:
-            self.reader = node.read(kind, topic, QoSProfile(depth=depth), self._on_message)
+            self.reader = self._read(topic, QoSProfile(depth=depth))
         except InvalidTopicNameException as error:
             raise InputError(f"{topic!r} is no topic name. Use only letters, digits, _ and /.") from error
         self.topic = self.reader.subscription.topic_name
-        node.every(0.25, self._match_publishers)
+        node.every(0.2, self._match_publishers)
 
     @property
     def is_silent(self) -> bool:
@@ -55,8 +63,13 @@ class Sensor:
             return f"{name} is published on {', '.join(topics)}: choose one with {self._argument}:=TOPIC."
         return f"No topic carries {name}: start the driver, with the same ROS_DOMAIN_ID."
 
-    def _on_message(self, message: Message) -> None:
-        self.pulse.add(stamp_ns_of(message))
+    def _read(self, topic: str, qos: QoSProfile) -> Reader:
+        return self._node.read(self._kind, topic, qos, self._on_message, raw=self._parse is not None)
+
+    def _on_message(self, taken: Any) -> None:
+        message = self._parse(taken) if self._parse else taken
+        if message is not None:
+            self.pulse.add(stamp_ns_of(message))
         self._receive(message)
 
     def _match_publishers(self) -> None:
@@ -71,7 +84,7 @@ class Sensor:
         old = self.reader
         if offers and wanted != old.subscription.qos_profile.reliability:
             qos = QoSProfile(depth=old.subscription.qos_profile.depth, reliability=wanted)
-            self.reader = self._node.read(self._kind, old.subscription.topic, qos, self._on_message, old.wakes)
+            self.reader = self._read(old.subscription.topic, qos)
             self._node.stop_reading(old)
             self._node.get_logger().info(f"Listening to {self.topic} as it is published: {wanted.short_key}.")
 

@@ -111,7 +111,8 @@ class StageNode(LoopNode):
             if self._inlet:
                 self._inlet.drain()
         finally:
-            self.readers.clear()
+            for reader in self.readers:
+                reader.wakes = False
             self.end_map()
             if self._outlet:
                 self._outlet.deliver()

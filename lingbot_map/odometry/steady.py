@@ -1,11 +1,12 @@
 """Odometry fit for control: it comes with each batch of IMU samples, and never jumps."""
 
-from math import atan2
+from math import atan2, hypot
 
 import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
+from lingbot_map.geometry.quaternion import rotvec
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.odometry.forecast import Forecast
 from lingbot_map.odometry.imu_history import ImuHistory
@@ -27,22 +28,21 @@ class SteadyOdometry:
         self._forecast: Forecast | None = None
         self._given_ns = 0
         self._is_new_map = False
-        self._T_odom_filter = self._T_odom_goal = self.T_map_odom = np.eye(4)
-        self._lag_covariance = np.zeros((6, 6))
+        self._T_odom_filter = np.eye(4)  # once all corrections are through
 
     def begin_map(self) -> None:
         """The filter starts again at its origin, while the odom frame stays where it is."""
         self._is_new_map = True
 
-    def add(self, estimate: Estimate, T_base_imu: Floats) -> None:
-        old, new = self._forecast, Forecast(estimate, T_base_imu)
-        if old is not None:
-            if estimate.stamp_ns <= old.estimate.stamp_ns:  # time has begun again
+    def add(self, estimate: Estimate, T_base_imu: Floats) -> Estimate:
+        """Go on from the filter's estimate of a sweep. Returns it in the steady frame."""
+        if self._forecast is not None:
+            if estimate.stamp_ns <= self._forecast.estimate.stamp_ns:  # time has begun again
                 self._given_ns = 0
-            self._hand_over(old, new)
-        self._forecast, self._is_new_map = new, False
-        self.T_map_odom = estimate.T_map_odom @ inverse(self._T_odom_filter)
+            estimate = self._taking_over(self._forecast, Forecast(estimate, T_base_imu))
+        self._forecast, self._is_new_map = Forecast(estimate, T_base_imu), False
         self._imu.forget_before(estimate.stamp_ns)
+        return estimate
 
     def advance(self) -> Estimate | None:
         """The latest state that is known, unless it has been given before."""
@@ -54,32 +54,28 @@ class SteadyOdometry:
         if stamp_ns <= self._given_ns:
             return None
         self._given_ns = stamp_ns
-        state = with_odom_frame(self._forecast.at(stamp_ns, self._imu.samples), self._T_odom_filter)
-        state.pose_covariance[:] += self._lag_covariance
-        return state
+        return self._forecast.at(stamp_ns, self._imu.samples)
 
-    def _hand_over(self, old: Forecast, new: Forecast) -> None:
-        """Move the filter's frame so that the new forecast takes up nearly where the old one has got to."""
+    def _taking_over(self, old: Forecast, new: Forecast) -> Estimate:
+        """The new estimate, moved so that its forecast takes up nearly where the old one has got to."""
         now_ns = max(self._given_ns, new.estimate.stamp_ns)
         until_ns = min(now_ns, old.estimate.stamp_ns + HORIZON_NS)
-        T_odom_old = self._T_odom_filter @ old.at(until_ns, self._imu.samples).T_odom_base
-        T_filter_new = new.at(now_ns, self._imu.samples).T_odom_base
+        T_old, T_new = old.at(until_ns, self._imu.samples).T_odom_base, new.at(now_ns, self._imu.samples).T_odom_base
         if self._is_new_map:
-            self._T_odom_goal = _level_link(T_odom_old, T_filter_new)
-        elif until_ns < now_ns:  # the stream has had a hole, across which nothing is smooth
-            return
-        wanted = inverse(T_odom_old) @ self._T_odom_goal @ T_filter_new
-        shift, turn = wanted[:3, 3], so3.log(wanted[:3, :3])
-        short_shift, short_turn = _at_most(shift, MOST_STEP_M), _at_most(turn, MOST_STEP_RAD)
-        T = T_odom_old @ pose(so3.exp(short_turn), short_shift) @ inverse(T_filter_new)
-        self._T_odom_filter = pose(so3.exp(so3.log(T[:3, :3])), T[:3, 3])  # or rounding errors would feed themselves
-        R_odom_base = T_odom_old[:3, :3]
-        lag = np.concatenate((R_odom_base @ (shift - short_shift), R_odom_base @ (turn - short_turn)))
-        self._lag_covariance = np.outer(lag, lag)
+            self._T_odom_filter = _level_link(T_old, T_new)
+        T_goal = self._T_odom_filter @ T_new
+        shift, turn = T_goal[:3, 3] - T_old[:3, 3], rotvec(T_goal[:3, :3] @ T_old[:3, :3].T)
+        if until_ns < now_ns or (hypot(*shift) <= MOST_STEP_M and hypot(*turn) <= MOST_STEP_RAD):  # a hole, or no jump
+            return with_odom_frame(new.estimate, self._T_odom_filter)
+        lag = np.concatenate((_beyond(shift, MOST_STEP_M), _beyond(turn, MOST_STEP_RAD)))
+        T_lagging = pose(so3.exp(-lag[3:]) @ T_goal[:3, :3], T_goal[:3, 3] - lag[:3])
+        estimate = with_odom_frame(new.estimate, T_lagging @ inverse(T_new))
+        estimate.pose_covariance[:] += np.outer(lag, lag)
+        return estimate
 
 
-def _at_most(vector: Floats, length: float) -> Floats:
-    return vector * (length / max(float(vector @ vector) ** 0.5, length))
+def _beyond(vector: Floats, length: float) -> Floats:
+    return vector * (1 - length / max(hypot(*vector), length))
 
 
 def _level_link(T_a_base: Floats, T_b_base: Floats) -> Floats:

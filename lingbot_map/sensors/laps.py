@@ -12,10 +12,12 @@ class Laps:
     def __init__(self) -> None:
         self._held: dict[str, list[Message]] = {CLOUD: [], IMU: []}
 
-    def add(self, msgtype: str, message: Message, newest_ns: int | None) -> tuple[bool, list[tuple[str, Message]]]:
+    def add(
+        self, msgtype: str, message: Message | None, newest_ns: int | None
+    ) -> tuple[bool, list[tuple[str, Message]]]:
         """Whether a new lap begins, and the messages to go on with. `newest_ns` is the sensor's latest good stamp."""
         self._held[msgtype].append(message)
-        if newest_ns is None or not 0 < stamp_ns_of(message) < newest_ns - BACK_NS:
+        if message is None or newest_ns is None or not 0 < stamp_ns_of(message) < newest_ns - BACK_NS:
             return False, self._release(msgtype)
         if len(self._held[msgtype]) <= MOST_HELD[msgtype]:
             return False, []

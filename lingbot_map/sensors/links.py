@@ -5,16 +5,21 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.frames import FrameTree
+from lingbot_map.geometry.quaternion import rotvec
 from lingbot_map.geometry.se3 import inverse, pose
+from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.messages import Message, frame_name, stamp_ns_of
 from lingbot_map.sensors.mounts import pose_of
 from lingbot_map.settings import LiveSettings
 
 KEPT_TRANSFORMS = 1000  # of each moving frame
 KEPT_POSES = 10  # how many sweeps another node's odometry may lag
+IDENTITY = np.eye(4)
 
 
 class Link(NamedTuple):
@@ -32,6 +37,7 @@ class Links:
         self._map, self._odom = frame_name(settings.map_frame), frame_name(settings.odom_frame)
         self._tree = FrameTree()
         self._moving: dict[str, deque[Message]] = {}  # by child
+        self._top: Link | None = None  # from the base to the frame that our odom carries, if it carries one
         self._poses: deque[tuple[int, Floats]] = deque(maxlen=KEPT_POSES)
 
     def add(self, stamped: Message, is_static: bool) -> None:
@@ -49,60 +55,57 @@ class Links:
                 history.clear()
             history.append(stamped)
 
-    def has_other_odometry(self, base: str) -> bool:
-        """Whether another node moves the base."""
+    def map_link(self, estimate: Estimate) -> Link | None:
+        """From the map to the odom frame, ours or another node's. Call it for each sweep, before `odom_link`."""
+        base, self.problem = estimate.base_frame, ""
         lineage = self._tree.lineage(base)
-        return self._odom in lineage or self._map in lineage or not self._moving.keys().isdisjoint(lineage)
-
-    def odom_link(self, base: str, T_odom_base: Floats) -> Link | None:
-        """From odom to the top of the robot, which may be a base_footprint above the base."""
-        if not self._settings.odom_tf or self.has_other_odometry(base):
-            return None
-        return Link(self._odom, self._tree.root(base), T_odom_base @ self._T_frame_top(base))
-
-    def map_link(self, base: str, stamp_ns: int, T_map_base: Floats, T_map_odom: Floats) -> Link | None:
-        """From the map to the odom frame: ours, at `T_map_odom`, or else another node's. Call it for each sweep."""
-        self.problem = ""
-        self._poses.append((stamp_ns, T_map_base))
-        is_ours = self._settings.odom_tf and not self.has_other_odometry(base)
-        above = self._tree.lineage(self._odom if is_ours else base)
-        top = above[-1]
+        is_moved = not {self._map, self._odom, *self._moving}.isdisjoint(lineage)  # by another node
+        self._top = self._top_of(base) if self._settings.odom_tf and not is_moved else None
         if not self._settings.map_tf:
             return None
-        if self._map in above:
+        if self._map in (self._tree.lineage(self._odom) if self._top else lineage):
             self.problem = (
                 f"Another node publishes a transform from {self._map!r}, so the robot's pose in this map is not on tf. "
                 "Stop that node, or set live.map_tf=false if it is meant to."
             )
             return None
-        if is_ours:
-            return Link(self._map, top, T_map_odom @ self._T_frame_top(self._odom))
-        if self.has_other_odometry(base):
-            for then_ns, T_map_then in reversed(self._poses):
-                if self._turn_back(base, then_ns):
-                    return Link(self._map, top, T_map_then @ self._T_frame_top(base))
+        if self._top:
+            return _hung(self._map, estimate.T_map_odom, self._top_of(self._odom))
+        self._poses.append((estimate.stamp_ns, estimate.T_map_odom @ estimate.T_odom_base))
+        for then_ns, T_map_base in reversed(self._poses):
+            if is_moved and self._turn_back(lineage, then_ns):
+                return _hung(self._map, T_map_base, self._top_of(base))
         self.problem = (
             f"The robot's own odometry gives no transform to {base!r} at the sweeps' stamps, so {self._map!r} cannot "
             "be linked to it. Check that it runs, and that it stamps by the LiDAR's clock."
         )
         return None
 
+    def odom_link(self, T_odom_base: Floats) -> Link | None:
+        """From odom to the top of the robot, which may be a base_footprint above the base."""
+        return _hung(self._odom, T_odom_base, self._top) if self._top else None
+
     def forget_poses(self) -> None:
         """A new map begins."""
         self._poses.clear()
 
-    def _T_frame_top(self, frame: str) -> Floats:
-        return cast(Floats, self._tree.lookup(frame, self._tree.root(frame)))
+    def _top_of(self, frame: str) -> Link:
+        """From a frame to its root."""
+        root = self._tree.root(frame)
+        return Link(frame, root, IDENTITY if root == frame else cast(Floats, self._tree.lookup(frame, root)))
 
-    def _turn_back(self, base: str, stamp_ns: int) -> bool:
-        """Put the moving frames above the base where they were at this time. False if that is not known."""
-        lineage = self._tree.lineage(base)
+    def _turn_back(self, lineage: list[str], stamp_ns: int) -> bool:
+        """Put these frames where they were at this time. False if that is not known."""
         for child, parent in pairwise(lineage):
             if child in self._moving:
                 if (T := _pose_at(self._moving[child], stamp_ns)) is None:
                     return False
                 self._tree.add(parent, child, T)
         return True
+
+
+def _hung(parent: str, T_parent_frame: Floats, top: Link) -> Link:
+    return Link(parent, top.child, T_parent_frame @ top.T_parent_child)
 
 
 def _pose_at(history: deque[Message], stamp_ns: int) -> Floats | None:
@@ -116,4 +119,4 @@ def _pose_at(history: deque[Message], stamp_ns: int) -> Floats | None:
         step = inverse(T) @ pose_of(after.transform)
     except ValueError:
         return None
-    return T @ pose(so3.exp(share * so3.log(step[:3, :3])), share * step[:3, 3])
+    return T @ pose(so3.exp(share * rotvec(step)), share * step[:3, 3])
