@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lingbot_map.export.stage import Export
-from lingbot_map.geometry.se3 import inverse, pose, transform
+from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.occupancy.stage import Occupancy
 from lingbot_map.records.sensing import Sweep
 from lingbot_map.records.tracking import Estimate, Health, Registered
-from lingbot_map.settings import OccupancySettings, Settings
+from lingbot_map.settings import ExportSettings, OccupancySettings, Settings
 from lingbot_map.simulation.world import cast_beams
 
 START_NS, SWEEP_NS = 1_700_000_000_000_000_000, 100_000_000
@@ -33,6 +33,9 @@ def spinning(rings=16, lowest_deg=-15.0, highest_deg=15.0, firings=900):
         return directions(azimuths, np.radians(np.linspace(lowest_deg, highest_deg, rings))[ring]), ring
 
     return beams
+
+
+VLP_16 = spinning()
 
 
 def scattered(rng):
@@ -58,13 +61,23 @@ def path(*stops, step_m=0.15):
     return [pose(np.eye(3), xyz) for xyz in np.column_stack([np.interp(marks, along, axis) for axis in stops.T])]
 
 
+def riding(poses, height_at):
+    """The poses, set down on ground whose height depends on x."""
+
+    def set_down(x, y):
+        pitch = -np.degrees(np.arctan((height_at(x + 0.3) - height_at(x - 0.3)) / 0.6))
+        return turned(pitch=pitch, xyz=(x, y, height_at(x)))
+
+    return [set_down(*each[:2, 3]) for each in poses]
+
+
 @dataclass
 class Scene:
     boxes: list
     slabs: tuple = ()  # pairs of a pose and a box in that pose's frame
     movers: object = None  # from the number of a sweep to more boxes
     mount: tuple = (0.0, 0.0, 0.0, (0.0, 0.0, 0.6))
-    beams: object = spinning()
+    beams: object = VLP_16
     spoil: object = None  # changes a sweep's ranges in place
 
     def sweeps(self, poses):
@@ -91,9 +104,9 @@ class Scene:
         return np.min(ranges, axis=0)
 
 
-def mapped(sweeps, **occupancy_settings):
+def mapped(sweeps, export=None, **occupancy_settings):
     """The export stage after it has been given these sweeps."""
-    settings = Settings(occupancy=OccupancySettings(**occupancy_settings))
+    settings = Settings(occupancy=OccupancySettings(**occupancy_settings), export=ExportSettings(**export or {}))
     occupancy, export = Occupancy(settings.occupancy), Export(settings)
     for registered in sweeps:
         export.add_estimate(registered.estimate)
@@ -121,7 +134,11 @@ def area(grid, x0, y0, x1, y1):
     return cells
 
 
-def saved_points(folder):
-    """The x, y and z of map.pcd, in the world."""
-    body = (folder / "map.pcd").read_bytes().partition(b"DATA binary\n")[2]
-    return transform(inverse(pose(np.eye(3), OFF_GRID)), np.frombuffer(body, "<f4").reshape(-1, 4)[:, :3])
+def share(cells, value):
+    return np.mean(cells == value)
+
+
+def within(cloud, box):
+    """The points of a cloud that lie in a box of the world."""
+    points = cloud[:, :3] - OFF_GRID
+    return points[((points > box[:3]) & (points < box[3:])).all(axis=1)]

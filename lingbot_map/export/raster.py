@@ -7,39 +7,43 @@ from math import ceil, floor, sqrt
 import numpy as np
 
 from lingbot_map.arrays import Floats, Ints
-from lingbot_map.export.atlas import Tile
-from lingbot_map.jit import kernel
-from lingbot_map.records.mapping import FREE, OCCUPIED, TILE_CELLS, UNKNOWN, Cells, Grid, Marks
+from lingbot_map.export.tile import Tile
+from lingbot_map.jit import lean_kernel
+from lingbot_map.records.mapping import FREE, OCCUPIED, TILE_CELLS, UNKNOWN, Cells, Grid, Mark, Marks
 
 MAX_SIDE = 32_767  # nav2 refuses more
 MAX_CELLS = 170_000_000  # and image libraries take much more for an attack
 MARGIN = 2  # unknown cells round the map
-SEAM = 0.1  # cells by which a tile reaches over its edge, so that no crack opens between two that lie slightly apart
+GROUND_STEP_M = 1.0  # between two tiles, at most. Seen at a tilt it opens a crack, so tiles reach over their edges.
 
 # Where several fine cells fall into one of the grid, the highest rank wins: it is free only if all are, or if driven.
 UNTOUCHED, SEEN_FREE, UNSEEN, DRIVEN, BLOCKED = range(5)
-RANK_OF_MARK = np.array([UNSEEN, SEEN_FREE, BLOCKED, SEEN_FREE, BLOCKED, DRIVEN], np.uint8)
-CELL_OF_RANK = np.array([UNKNOWN, FREE, UNKNOWN, FREE, OCCUPIED], np.int8)
+RANK_OF_MARK = np.array([UNSEEN, SEEN_FREE, BLOCKED, SEEN_FREE, BLOCKED, DRIVEN], np.int8)
+BLOCKING_MARKS = int(Mark.LIKELY_OCCUPIED), int(Mark.SURELY_OCCUPIED)
 
 
-def grid_of(tiles: Sequence[Tile], cell_m: float, T_map_odom: Floats, resolution_m: float) -> Grid | None:
+def grid_of(tiles: Sequence[Tile], T_map_grid: Floats, resolution_m: float) -> Grid | None:
     """The grid, at this resolution or the least multiple of it that fits. None if no cell is known."""
-    tiles = [tile for tile in tiles if tile.marks.any()]
+    tiles = [tile for tile in tiles if tile.known_cells]
     if not tiles:
         return None
-    corners = _corners(tiles, cell_m, T_map_odom)
-    turn = np.ascontiguousarray(T_map_odom[:2, :2])
-    reach = TILE_CELLS * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) @ turn.T
-    low, high = corners.min(axis=0) + reach.min(axis=0) - 1, corners.max(axis=0) + reach.max(axis=0) + 1
+    cell_m, turn = tiles[0].cell_m, np.ascontiguousarray(T_map_grid[:2, :2])
+    middles = (np.array([tile.middle for tile in tiles]) @ T_map_grid[:2, :3].T + T_map_grid[:2, 3]) / cell_m
+    half = TILE_CELLS / 2 + 0.01 + min(float(np.linalg.norm(T_map_grid[:2, 2])) * GROUND_STEP_M / cell_m / 2, 2.0)
+    reach = half * np.abs(turn).sum(axis=1) + 1
+    low, high = middles.min(axis=0) - reach, middles.max(axis=0) + reach
 
     pool = round(resolution_m / cell_m)
     multiple = _multiple_that_fits(*((high - low) / pool))
     pool, resolution_m = pool * multiple, round(resolution_m * multiple, 9)
     first = np.floor(low / pool).astype(np.int64) - MARGIN
     width, height = np.ceil(high / pool).astype(np.int64) + MARGIN - first
-    ranks = np.zeros((height, width), np.uint8)
-    _lay_out(ranks, np.stack([tile.marks for tile in tiles]), corners - first * pool, turn, pool, RANK_OF_MARK)
-    return _cropped(ranks, first, resolution_m)
+    cells = np.zeros((height, width), np.int8)
+    marks, middles = np.array([tile.marks for tile in tiles]), middles - first * pool
+    _pull_cells(cells, marks, middles, turn, half, pool)
+    _push_obstacles(cells, marks, middles, turn, pool)
+    _ranks_to_cells(cells.ravel())
+    return _cropped(cells, first, resolution_m)
 
 
 def with_closed_border(grid: Grid) -> Grid:
@@ -48,13 +52,6 @@ def with_closed_border(grid: Grid) -> Grid:
     near_free = near_free[:-2] | near_free[1:-1] | near_free[2:]
     near_free = near_free[:, :-2] | near_free[:, 1:-1] | near_free[:, 2:]
     return replace(grid, cells=np.where(near_free & (grid.cells == UNKNOWN), np.int8(OCCUPIED), grid.cells))
-
-
-def _corners(tiles: Sequence[Tile], cell_m: float, T_map_odom: Floats) -> Floats:
-    """Where each tile's first corner lies in the map frame, in fine cells."""
-    odom = np.array([(*tile.place, tile.ground_m, 1.0) for tile in tiles]) * (TILE_CELLS, TILE_CELLS, 1, 1)
-    odom[:, 2:] /= cell_m
-    return odom @ T_map_odom[:2].T
 
 
 def _multiple_that_fits(width: float, height: float) -> int:
@@ -68,45 +65,57 @@ def _multiple_that_fits(width: float, height: float) -> int:
     return multiple
 
 
-def _cropped(ranks: Marks, first: Ints, resolution_m: float) -> Grid | None:
-    cells, known_rows, known_cols = ranks.view(np.int8), np.zeros(len(ranks), np.uint8), np.zeros_like(ranks[0])
-    _ranks_to_cells(ranks, cells, known_rows, known_cols, CELL_OF_RANK)
-    rows, cols = np.flatnonzero(known_rows), np.flatnonzero(known_cols)
-    if len(rows) == 0:
-        return None
-    x, y = ((first + (cols[0], rows[0]) - MARGIN) * resolution_m).round(9).tolist()
-    cells = cells[rows[0] - MARGIN : rows[-1] + MARGIN + 1, cols[0] - MARGIN : cols[-1] + MARGIN + 1]
+def _cropped(cells: Cells, first: Ints, resolution_m: float) -> Grid:
+    rows, cols = (np.flatnonzero(cells.max(axis=axis) != UNKNOWN) for axis in (1, 0))
+    if len(rows):  # else pooling has left nothing known
+        first = first + np.array((cols[0], rows[0])) - MARGIN
+        cells = cells[rows[0] - MARGIN : rows[-1] + MARGIN + 1, cols[0] - MARGIN : cols[-1] + MARGIN + 1]
+    x, y = (first * resolution_m).round(9).tolist()
     return Grid(np.ascontiguousarray(cells), resolution_m, (x, y))
 
 
-@kernel
-def _lay_out(ranks: Marks, tiles: Marks, corners: Floats, turn: Floats, pool: int, rank_of_mark: Marks) -> None:
-    """Each fine cell of the map looks up the tile under it. That can skip a thin pole, so obstacles are also pushed."""
+@lean_kernel
+def _pull_cells(ranks: Cells, tiles: Marks, middles: Floats, turn: Floats, half: float, pool: int) -> None:
+    """Each fine cell of the map looks up the tile under it, in steps of fixed-point numbers."""
     xx, xy, yx, yy = turn[0, 0], turn[0, 1], turn[1, 0], turn[1, 1]
-    half, per_area, per_pool = TILE_CELLS / 2, 1 / (xx * yy - xy * yx), 1 / pool
-    reach_x, reach_y = half * (abs(xx) + abs(xy)), half * (abs(yx) + abs(yy))
+    scale, per_pool = 65536 / (xx * yy - xy * yx), (1 << 40) // pool + 1
+    reach_x, reach_y, edge = half * (abs(xx) + abs(xy)), half * (abs(yx) + abs(yy)), int(half * 65536)
+    step_u, step_v, last = int(yy * scale), int(-yx * scale), TILE_CELLS // 2 - 1
     for i in range(len(tiles)):
-        x0, y0 = corners[i, 0], corners[i, 1]
-        middle_x, middle_y = x0 + half * (xx + xy), y0 + half * (yx + yy)
-        for row in range(int(middle_y - reach_y), ceil(middle_y + reach_y)):
-            for col in range(int(middle_x - reach_x), ceil(middle_x + reach_x)):
-                x, y = col + 0.5 - x0, row + 0.5 - y0
-                u, v = (yy * x - xy * y) * per_area, (xx * y - yx * x) * per_area
-                if max(abs(u - half), abs(v - half)) < half + SEAM:
-                    mark = tiles[i, min(int(v), TILE_CELLS - 1), min(int(u), TILE_CELLS - 1)]
-                    cell = int((row + 0.5) * per_pool), int((col + 0.5) * per_pool)
-                    ranks[cell] = max(ranks[cell], rank_of_mark[mark])
+        first_col, end_col = int(middles[i, 0] - reach_x), ceil(middles[i, 0] + reach_x)
+        for row in range(int(middles[i, 1] - reach_y), ceil(middles[i, 1] + reach_y)):
+            x, y = first_col + 0.5 - middles[i, 0], row + 0.5 - middles[i, 1]
+            u, v, line = int((yy * x - xy * y) * scale), int((xx * y - yx * x) * scale), np.uint32(row // pool)
+            for col in range(first_col, end_col):
+                if max(abs(u), abs(v)) < edge:
+                    tile_row = np.uint32(min(max(v >> 16, ~last), last) + last + 1)
+                    tile_col = np.uint32(min(max(u >> 16, ~last), last) + last + 1)
+                    cell = line, np.uint32(col * per_pool >> 40)
+                    ranks[cell] = max(ranks[cell], RANK_OF_MARK[tiles[i, tile_row, tile_col]])
+                u, v = u + step_u, v + step_v
+
+
+@lean_kernel
+def _push_obstacles(ranks: Cells, tiles: Marks, middles: Floats, turn: Floats, pool: int) -> None:
+    """Looking cells up in a tile that is turned can skip a thin pole."""
+    likely, surely = BLOCKING_MARKS
+    for i in range(len(tiles)):
         for row in range(TILE_CELLS):
+            blocked = False
             for col in range(TILE_CELLS):
-                if rank_of_mark[tiles[i, row, col]] == BLOCKED:
-                    x, y = x0 + xx * (col + 0.5) + xy * (row + 0.5), y0 + yx * (col + 0.5) + yy * (row + 0.5)
-                    ranks[int(y * per_pool), int(x * per_pool)] = BLOCKED
+                blocked |= (tiles[i, row, col] == likely) | (tiles[i, row, col] == surely)
+            for col in range(TILE_CELLS if blocked else 0):
+                if RANK_OF_MARK[tiles[i, row, col]] == BLOCKED:
+                    u, v = col + 0.5 - TILE_CELLS / 2, row + 0.5 - TILE_CELLS / 2
+                    x, y = (
+                        middles[i, 0] + turn[0, 0] * u + turn[0, 1] * v,
+                        middles[i, 1] + turn[1, 0] * u + turn[1, 1] * v,
+                    )
+                    ranks[int(y / pool), int(x / pool)] = BLOCKED
 
 
-@kernel
-def _ranks_to_cells(ranks: Marks, cells: Cells, known_rows: Marks, known_cols: Marks, cell_of_rank: Cells) -> None:
-    for row in range(ranks.shape[0]):
-        for col in range(ranks.shape[1]):
-            cells[row, col] = cell_of_rank[ranks[row, col]]
-            if cells[row, col] != UNKNOWN:
-                known_rows[row] = known_cols[col] = 1
+@lean_kernel
+def _ranks_to_cells(cells: Cells) -> None:
+    for i in range(len(cells)):
+        is_free = (cells[i] == SEEN_FREE) | (cells[i] == DRIVEN)
+        cells[i] = OCCUPIED if cells[i] == BLOCKED else FREE if is_free else UNKNOWN

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import dist
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,17 @@ from scipy.spatial.transform import Rotation
 
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.errors import InputError
-from lingbot_map.export.atlas import Atlas, Tile
+from lingbot_map.export.atlas import Atlas, Floor
 from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
 from lingbot_map.export.report import write_report
+from lingbot_map.export.tile import Tile
 from lingbot_map.export.walls import wall_angle_rad
 from lingbot_map.formats.cloud import write_cloud
 from lingbot_map.formats.map_json import write_map_json
 from lingbot_map.formats.nav2_map import write_nav2_map
 from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
-from lingbot_map.geometry.se3 import pose
+from lingbot_map.geometry.se3 import inverse, pose, transform
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
@@ -44,13 +46,14 @@ class Export:
 
     def grid(self) -> Grid | None:
         """The floor that the robot is on, in the map frame of the estimates."""
-        floors = self._atlas.floors(self._T_map_odom)
+        floors = self._atlas.floors()
         return self._grid_of(floors[self._floor_at(-1, floors)], self._T_map_odom) if floors else None
 
     def cloud(self) -> Floats32:
         """Rows of x, y, z and intensity for every floor, in the map frame of the estimates."""
-        clouds = [self._atlas.points_of(tile) for tiles in self._atlas.floors(self._T_map_odom) for tile in tiles]
-        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, self._T_map_odom)])
+        clouds = [tile.points() for tiles in self._atlas.floors() for tile in tiles]
+        T_map_grid = self._T_map_odom @ self._atlas.T_odom_grid
+        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, T_map_grid)])
 
     @property
     def _T_map_odom(self) -> Floats:
@@ -64,7 +67,7 @@ class Export:
         if not self._estimates:
             raise InputError("There is nothing to save, as no sweep has been placed. Check the cloud and IMU topics.")
         T_map_odom = self._estimates[-1].T_map_odom
-        floors = self._atlas.floors(T_map_odom)
+        floors = self._atlas.floors()
         if self._settings.export.align_to_walls and floors:
             T_map_odom = self._along_walls(max(floors, key=len), T_map_odom)
         T_map_base = T_map_odom @ np.array([estimate.T_odom_base for estimate in self._estimates])
@@ -80,22 +83,21 @@ class Export:
             if OPTIONAL_FILES.fullmatch(path.name) and path not in written:
                 path.unlink()  # of an earlier result: it would pass for a part of this one
 
-    def _floor_at(self, sweep: int, floors: list[list[Tile]]) -> int:
+    def _floor_at(self, sweep: int, floors: list[Floor]) -> int:
         """The floor whose ground lies most nearly under the robot at this sweep."""
         if len(floors) == 1 or not self._estimates:
             return 0
-        x, y, z = self._estimates[sweep].T_odom_base[:3, 3]
-        tile_m = TILE_CELLS * self._atlas.cell_m
+        x, y, z = (inverse(self._atlas.T_odom_grid) @ self._estimates[sweep].T_odom_base)[:3, 3].tolist()
 
         def distance_m(tile: Tile) -> float:
-            aside_m = np.hypot((tile.place[0] + 0.5) * tile_m - x, (tile.place[1] + 0.5) * tile_m - y)
-            return float(max(aside_m - tile_m, 0.0) + abs(z - USUAL_BASE_HEIGHT_M - tile.ground_m))
+            aside_m = dist(tile.middle[:2], (x, y)) - TILE_CELLS * tile.cell_m
+            return max(aside_m, 0.0) + abs(z - USUAL_BASE_HEIGHT_M - tile.ground_m)
 
         return min(range(len(floors)), key=lambda floor: min(map(distance_m, floors[floor])))
 
-    def _grid_of(self, tiles: list[Tile], T_map_odom: Floats) -> Grid | None:
+    def _grid_of(self, tiles: Floor, T_map_odom: Floats) -> Grid | None:
         wanted_m = self._settings.occupancy.resolution_m
-        grid = grid_of(tiles, self._atlas.cell_m, T_map_odom, wanted_m)
+        grid = grid_of(tiles, T_map_odom @ self._atlas.T_odom_grid, wanted_m)
         if grid is None:
             return None
         if grid.resolution_m > 1.5 * wanted_m:
@@ -105,8 +107,8 @@ class Export:
             )
         return with_closed_border(grid) if self._settings.export.close_border else grid
 
-    def _along_walls(self, tiles: list[Tile], T_map_odom: Floats) -> Floats:
-        grid = grid_of(tiles, self._atlas.cell_m, T_map_odom, self._atlas.cell_m)
+    def _along_walls(self, tiles: Floor, T_map_odom: Floats) -> Floats:
+        grid = grid_of(tiles, T_map_odom @ self._atlas.T_odom_grid, tiles[0].cell_m)
         angle_rad = wall_angle_rad(grid) if grid else 0.0
         return pose(Rotation.from_euler("z", -angle_rad).as_matrix()) @ T_map_odom
 
@@ -117,9 +119,7 @@ class Export:
         write_kitti(folder / "trajectory.kitti", T_map_base)
         return [folder / "trajectory.kitti"]
 
-    def _write_floors(
-        self, folder: Path, floors: list[list[Tile]], T_map_odom: Floats
-    ) -> tuple[Grid | None, list[Path]]:
+    def _write_floors(self, folder: Path, floors: list[Floor], T_map_odom: Floats) -> tuple[Grid | None, list[Path]]:
         """Write each floor's map. Returns the grid of the floor where the drive began, and the files."""
         start = self._floor_at(0, floors)
         first_grid, files = None, []
@@ -131,7 +131,8 @@ class Export:
                 folder / f"{name}.{end}" for end in (self._settings.export.image_format, "yaml", "json")
             )
             write_nav2_map(yaml, image, grid)
-            write_map_json(json, grid, float(np.median([self._atlas.height_of(tile, T_map_odom) for tile in tiles])))
+            grounds = transform(T_map_odom @ self._atlas.T_odom_grid, np.array([tile.middle for tile in tiles]))
+            write_map_json(json, grid, float(np.median(grounds[:, 2])))
             files += [image, yaml, json]
             first_grid = grid if above == 0 else first_grid
         self._warnings.pop("floors", None)
@@ -142,10 +143,10 @@ class Export:
             )
         return first_grid, files
 
-    def _write_cloud(self, folder: Path, floors: list[list[Tile]], T_map_odom: Floats) -> Path:
+    def _write_cloud(self, folder: Path, floors: list[Floor], T_map_odom: Floats) -> Path:
         path = folder / f"map.{self._settings.export.cloud_format}"
-        clouds = [self._atlas.points_of(tile) for tiles in floors for tile in tiles]
-        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom))
+        clouds = [tile.points() for tiles in floors for tile in tiles]
+        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom @ self._atlas.T_odom_grid))
         return path
 
     def _with_own_warnings(self, statuses: Sequence[StageStatus]) -> list[StageStatus]:
@@ -155,13 +156,13 @@ class Export:
         return [*others, replace(own, warnings=tuple(self.warnings()))]
 
 
-def _in_map_frame(clouds: list[Floats32], T_map_odom: Floats) -> Iterator[Floats32]:
-    turn = pose(T_map_odom[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
-    shift = np.append(T_map_odom[:3, 3], 0.0).astype(np.float32)
+def _in_map_frame(clouds: list[Floats32], T_map_grid: Floats) -> Iterator[Floats32]:
+    turn = pose(T_map_grid[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
+    shift = np.append(T_map_grid[:3, 3], 0.0).astype(np.float32)
     return (cloud @ turn + shift for cloud in clouds)
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     marks = np.full((TILE_CELLS, TILE_CELLS), Mark.DRIVEN, np.uint8)
-    grid_of([Tile((0, 0), 0, 0.0, 0.0, marks, ())], 1.0, np.eye(4), 1.0)
+    grid_of([Tile((0, 0), 1.0, 0, (0.0, 0.0), 0.0, marks.size, marks, ())], np.eye(4), 1.0)

@@ -5,59 +5,112 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lingbot_map.arrays import Bools
-from lingbot_map.jit import kernel, step
-from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.patches import patch_of
+from lingbot_map.arrays import Bools, Floats32, Ints32
+from lingbot_map.jit import lean_kernel, step
+from lingbot_map.occupancy.ground import Ground, patch_of
+from lingbot_map.occupancy.layers import summed
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import ESTABLISHED, NEAR_M, Voxels
-from lingbot_map.records.mapping import Mark, Marks
+from lingbot_map.occupancy.voxels import ESTABLISHED, FLAT, LEAST, NEAR_M, RESTING, THIN, UPRIGHT, Voxels, returns_in
 
 HEIGHT_DOUBT = 0.004  # how wrong a height may be for each metre of range: a quarter of a degree
 GROUND_DOUBT = 0.05  # and for each metre from the nearest ground that was seen
 GROUND_REACH_M = 6.0  # farther from any ground, heights mean nothing
 SURE_GROUND_M = 2.0
 GONE_VOTES, FIRM_VOTES = 4, 16
-MOVER_HEIGHT_M = 4.0  # people and vehicles are lower
+PERSON_M, VEHICLE_M = 2.0, 4.0  # what moves is lower
+TOP_THICKNESS_M = 0.2  # hits within so little height are the top of a table or a box, not the side of something
+TOP_RETURNS = 6  # fewer in a patch may be dust
+THIN_COLUMNS = 4  # a pole fills no more of the 5 x 5 columns round it
 
-# What a voxel is, by its height above the ground.
-FLOOR, IN_THE_WAY, OVERHEAD, ELSEWHERE, NOISE = range(5)
+NOTHING, LIKELY, SURELY = range(3)
+Levels = NDArray[np.uint8]
 
 
 class Columns(NamedTuple):
-    marks: Marks  # for each column
-    suspect: Bools  # for each column: something was hit in it, perhaps only once
-    returns: NDArray[np.uint16]  # for each cell: from the things that stand in the way
+    """What was found in each column."""
+
+    floor: Levels
+    obstacle: Levels  # confirmed
+    suspect: Bools  # something is in the way, but it may have been hit only once
+    under_top: Bools  # and it is flat
+    returns: NDArray[np.uint16]  # for each cell: from the obstacles
     has_floor: Bools  # for each patch
-    in_cloud: Bools  # for each voxel
 
 
-def judge_columns(voxels: Voxels, ground: Ground, side: int, rules: Rules) -> Columns:
+class Fates(NamedTuple):
+    """What becomes of each voxel."""
+
+    in_cloud: Bools
+    kinds: Levels
+
+
+class Survey(NamedTuple):
+    """What the voxels above the floor add up to."""
+
+    standing: Ints32  # which they are
+    votes: NDArray[np.int16]  # for each column: on whether something is in the way
+    hit: Levels  # for each column: 1 if something ever was
+    low_m: Floats32  # for each patch: the least and greatest height at which something ever was
+    high_m: Floats32
+    returns: Ints32  # for each patch: from what still is
+    sweeps: Ints32  # in which those came; never too many, but there may have been more
+    last_sweep: Levels
+
+
+def judge_columns(voxels: Voxels, ground: Ground, driven: Bools, rules: Rules) -> tuple[Columns, Fates]:
+    shape, patches = (len(driven) // 2,) * 2, ground.height.shape
     columns = Columns(
-        marks=np.zeros((side, side), np.uint8),
-        suspect=np.zeros((side, side), np.bool_),
-        returns=np.zeros((2 * side, 2 * side), np.uint16),
-        has_floor=np.zeros(ground.height.shape, np.bool_),
-        in_cloud=np.empty(len(voxels), np.bool_),
+        floor=np.zeros(shape, np.uint8),
+        obstacle=np.zeros(shape, np.uint8),
+        suspect=np.zeros(shape, np.bool_),
+        under_top=np.zeros(shape, np.bool_),
+        returns=np.zeros(driven.shape, np.uint16),
+        has_floor=np.zeros(patches, np.bool_),
     )
-    roles, balance = np.empty(len(voxels), np.uint8), np.zeros((side, side), np.int16)
-    _sort_by_height(voxels, ground, roles, balance, columns, rules)
-    _keep_what_stays(voxels, ground, roles, balance, columns, rules)
-    return columns
+    fates = Fates(np.empty(len(voxels), np.bool_), np.empty(len(voxels), np.uint8))
+    survey = Survey(
+        standing=np.empty(len(voxels), np.int32),
+        votes=np.zeros(shape, np.int16),
+        hit=np.zeros(shape, np.uint8),
+        low_m=np.full(patches, np.inf, np.float32),
+        high_m=np.full(patches, -np.inf, np.float32),
+        returns=np.zeros(patches, np.int32),
+        sweeps=np.zeros(patches, np.int32),
+        last_sweep=np.zeros(patches, np.uint8),
+    )
+    survey = survey._replace(standing=survey.standing[: _find_floor(voxels, ground, columns, fates, survey, rules)])
+    _survey(voxels, ground, survey, rules)
+    # Unless the vote in a column is clear, those around it have a say.
+    outvoted = (survey.votes < 0) | ((survey.votes < 2 * FIRM_VOTES) & (summed(survey.votes) < 0))
+    thin = summed(survey.hit, 2) <= THIN_COLUMNS
+    _keep_what_stays(voxels, ground, survey, outvoted, thin, driven, columns, fates, rules)
+    return columns, fates
+
+
+@lean_kernel
+def _find_floor(voxels: Voxels, ground: Ground, columns: Columns, fates: Fates, survey: Survey, rules: Rules) -> int:
+    """Note the floor, and list the voxels that stand on it. Returns their number."""
+    count = 0
+    for i in range(len(voxels)):  # the kinds of voxel come at random, so this loop does without branches
+        voxel, patch = voxels[i], patch_of(voxels[i], rules)
+        column = voxel["row"], voxel["col"]
+        height, distance_m = voxel["z"] - ground.height[patch], ground.distance_m[patch]
+        is_there = voxel["log_odds"] > 0
+        is_floor = (abs(height) < rules.step_m) & (distance_m < 2.5 * rules.patch_m)
+        is_placed = distance_m <= GROUND_REACH_M
+        columns.floor[column] = max(columns.floor[column], (is_floor & is_there) * (1 + (voxel["nearest_m"] < NEAR_M)))
+        columns.has_floor[patch] |= is_floor & is_there
+        fates.in_cloud[i] = is_there & (is_floor | (voxel["sweeps"] >= rules.min_sweeps))
+        fates.kinds[i] = FLAT * (not is_placed)
+        survey.standing[np.uint32(count)] = i
+        count += is_placed & (height >= rules.step_m) & (height < max(rules.height_m, VEHICLE_M))
+    return count
 
 
 @step
-def _role(voxel: np.void, ground: Ground, rules: Rules) -> int:
-    patch = patch_of(voxel, rules)
-    if ground.distance_m[patch] > GROUND_REACH_M:
-        return ELSEWHERE
-    height = voxel["z"] - ground.height[patch]
-    doubt = HEIGHT_DOUBT * max(voxel["nearest_m"] - NEAR_M, 0) + GROUND_DOUBT * max(ground.distance_m[patch] - 0.5, 0)
-    if abs(height) < rules.step_m and ground.distance_m[patch] < 2.5 * rules.patch_m:
-        return FLOOR
-    if rules.step_m + doubt <= height < rules.height_m:
-        return IN_THE_WAY
-    return OVERHEAD if rules.height_m <= height < MOVER_HEIGHT_M else ELSEWHERE
+def _is_in_the_way(voxel: np.void, height: float, distance_m: float, rules: Rules) -> bool:
+    doubt = HEIGHT_DOUBT * max(voxel["nearest_m"] - NEAR_M, 0.0) + GROUND_DOUBT * max(distance_m - 0.5, 0.0)
+    return (height >= rules.step_m + doubt) & (height < rules.height_m)
 
 
 @step
@@ -68,54 +121,61 @@ def _vote(voxel: np.void) -> int:
     return FIRM_VOTES if voxel["log_odds"] >= ESTABLISHED else min(voxel["sweeps"], 3)
 
 
-@kernel
-def _sort_by_height(
-    voxels: Voxels, ground: Ground, roles: Marks, balance: NDArray[np.int16], columns: Columns, rules: Rules
-) -> None:
-    """Note the floor that was seen, and sum each column's votes on whether something stands in the way."""
-    for i in range(len(voxels)):
-        voxel = voxels[i]
-        column = voxel["row"], voxel["col"]
-        roles[i] = _role(voxel, ground, rules)
-        if roles[i] == FLOOR and voxel["log_odds"] > 0:
-            mark = Mark.SURELY_FREE if voxel["nearest_m"] < NEAR_M else Mark.LIKELY_FREE
-            columns.marks[column] = max(columns.marks[column], mark.value)
-            columns.has_floor[patch_of(voxel, rules)] = True
-        elif roles[i] == IN_THE_WAY:
-            balance[column] += _vote(voxel)
+@lean_kernel
+def _survey(voxels: Voxels, ground: Ground, survey: Survey, rules: Rules) -> None:
+    for i in survey.standing:
+        voxel = voxels[np.uint32(i)]
+        column, patch = (voxel["row"], voxel["col"]), patch_of(voxel, rules)
+        height = voxel["z"] - ground.height[patch]
+        if height < max(rules.height_m, PERSON_M):
+            survey.low_m[patch] = min(survey.low_m[patch], height)
+            survey.high_m[patch] = max(survey.high_m[patch], height)
+        if _is_in_the_way(voxel, height, ground.distance_m[patch], rules):
+            survey.votes[column] += _vote(voxel)
+            survey.hit[column] = 1
+            if voxel["log_odds"] > 0:
+                survey.returns[patch] += returns_in(voxel)
+                if survey.sweeps[patch] == 0:
+                    survey.last_sweep[patch] = voxel["last_sweep"]
+                least = 1 + (voxel["last_sweep"] != survey.last_sweep[patch])
+                survey.sweeps[patch] = max(survey.sweeps[patch], voxel["sweeps"], least)
 
 
-@step
-def _is_outvoted(balance: NDArray[np.int16], row: int, col: int) -> bool:
-    """Unless the vote in a column is clear, those around it have a say."""
-    if not 0 <= balance[row, col] < 2 * FIRM_VOTES:
-        return balance[row, col] < 0
-    around = 0
-    for near_row in range(max(row - 1, 0), min(row + 2, len(balance))):
-        for near_col in range(max(col - 1, 0), min(col + 2, len(balance))):
-            around += balance[near_row, near_col]
-    return around < 0
-
-
-@kernel
+@lean_kernel
 def _keep_what_stays(
-    voxels: Voxels, ground: Ground, roles: Marks, balance: NDArray[np.int16], columns: Columns, rules: Rules
+    voxels: Voxels,
+    ground: Ground,
+    survey: Survey,
+    outvoted: Bools,
+    thin: Bools,
+    driven: Bools,
+    columns: Columns,
+    fates: Fates,
+    rules: Rules,
 ) -> None:
-    for i in range(len(voxels)):
-        voxel, role = voxels[i], roles[i]
-        row, col = voxel["row"], voxel["col"]
+    for i in survey.standing:
+        voxel = voxels[np.uint32(i)]
+        row, col, patch = voxel["row"], voxel["col"], patch_of(voxel, rules)
+        height, distance_m = voxel["z"] - ground.height[patch], ground.distance_m[patch]
+        is_flat = survey.high_m[patch] - survey.low_m[patch] < TOP_THICKNESS_M
         established, confirmed = voxel["log_odds"] >= ESTABLISHED, voxel["sweeps"] >= rules.min_sweeps
-        stays = voxel["log_odds"] > 0
-        if stays and (role == IN_THE_WAY or role == OVERHEAD) and not established:
-            stays = not _is_outvoted(balance, row, col)
-        columns.in_cloud[i] = stays and (confirmed or role == FLOOR)
-        if not stays or role != IN_THE_WAY:
-            continue
-        columns.suspect[row, col] = True
-        if confirmed:
-            near_ground = ground.distance_m[patch_of(voxel, rules)] < SURE_GROUND_M
-            sure = (established and near_ground) or columns.marks[row, col] == Mark.SURELY_OCCUPIED.value
-            columns.marks[row, col] = Mark.SURELY_OCCUPIED.value if sure else Mark.LIKELY_OCCUPIED.value
-            for quarter in range(4):
-                cell = 2 * row + quarter // 2, 2 * col + quarter % 2
-                columns.returns[cell] = min(columns.returns[cell] + voxel["returns"][quarter], 65535)
+        if voxel["log_odds"] <= LEAST or (is_flat and height >= max(rules.height_m, PERSON_M)):
+            fates.kinds[i] = RESTING
+        else:
+            fates.kinds[i] = FLAT if is_flat else THIN if confirmed and thin[row, col] else UPRIGHT
+
+        in_the_way = _is_in_the_way(voxel, height, distance_m, rules)
+        run_over = in_the_way and driven[2 * row, 2 * col]
+        if voxel["log_odds"] <= 0 or run_over or (outvoted[row, col] and not established and height < VEHICLE_M):
+            fates.in_cloud[i] = False
+        elif in_the_way:
+            # Beams graze a top at a new spot in each sweep, so hits anywhere in its patch confirm each other.
+            is_top = is_flat and survey.returns[patch] >= TOP_RETURNS
+            columns.suspect[row, col] = True
+            columns.under_top[row, col] |= is_top
+            if confirmed or (is_top and survey.sweeps[patch] >= rules.min_sweeps):
+                fates.in_cloud[i] = True
+                level = SURELY if established and distance_m < SURE_GROUND_M else LIKELY
+                columns.obstacle[row, col] = max(columns.obstacle[row, col], level)
+                for quarter in range(4):
+                    columns.returns[2 * row + quarter // 2, 2 * col + quarter % 2] += voxel["returns"][quarter]

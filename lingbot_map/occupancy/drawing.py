@@ -1,88 +1,67 @@
-"""From the window's evidence to marks in its cells."""
+"""From what was found in the columns to marks in the cells."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lingbot_map.arrays import Bools, Floats32
-from lingbot_map.jit import kernel, step
-from lingbot_map.occupancy.columns import Columns
+from lingbot_map.arrays import Bools, Floats32, Ints
+from lingbot_map.jit import lean_kernel, step
+from lingbot_map.occupancy.columns import SURELY, Columns
 from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.hazards import find_hazards
-from lingbot_map.occupancy.patches import beside, patch_under
-from lingbot_map.occupancy.rules import Rules
+from lingbot_map.occupancy.hazards import find_pits, find_steep
+from lingbot_map.occupancy.layers import between, enlarged, sides_in, summed, tiles_of
+from lingbot_map.occupancy.rules import TILE_COLUMNS, Rules
 from lingbot_map.records.mapping import Mark, Marks
 
-UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = (mark.value for mark in Mark)
 LOW_BEAM_M = 0.25  # a gap in the ground is bridged only under beams that passed lower than this
+TOP_GAP_M = 0.4  # a top is taken to go on between hits that are this near each other
 TAIL_RATIO = 3  # a cell with this many times fewer returns than the wall beside it holds only range noise
 
 
-def draw(columns: Columns, ground: Ground, lowest_beam: Floats32, rules: Rules) -> Marks:
-    """The mark of each cell. The columns' marks are used up."""
-    hazard, pit = find_hazards(ground, columns.has_floor, lowest_beam, rules)
-    with np.errstate(invalid="ignore"):
-        skimmed = (lowest_beam - ground.height < LOW_BEAM_M) & ~pit
-    _bridge(columns.marks, columns.suspect, skimmed, rules)
-    _doubt_the_fringe(columns.marks, columns.suspect, np.empty_like(columns.suspect))
-    cells = np.zeros(columns.returns.shape, np.uint8)
-    _draw_cells(cells, columns, hazard, rules)
+def draw_tiles(columns: Columns, ground: Ground, lowest_beam: Floats32, tiles: Ints, rules: Rules) -> Marks:
+    """The cells of these tiles, each given by its row and column in the window."""
+    floor, hazard, overhang = _read_the_ground(columns, ground, lowest_beam, rules)
+    obstacle, free = columns.obstacle > 0, floor & ~hazard & ~overhang
+    sure_floor = columns.floor == SURELY
+    sure_obstacle = (columns.obstacle == SURELY) | (floor & sure_floor)
+    free_marks = _marked(free, sure_floor, Mark.LIKELY_FREE, Mark.SURELY_FREE)
+    marks = free_marks + _marked(obstacle | (floor & hazard), sure_obstacle, Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED)
+    cells = enlarged(tiles_of(marks, tiles, len(marks) // TILE_COLUMNS), 2)
+    surface = obstacle & ~(columns.under_top & (sides_in(obstacle) == 4))  # the middle of a top is solid
+    _thin_surfaces(cells, tiles, surface, free_marks, columns.returns)
     return cells
 
 
-@step
-def _is_free(mark: int) -> bool:
-    return mark == LIKELY_FREE or mark == SURELY_FREE
+def _read_the_ground(
+    columns: Columns, ground: Ground, lowest_beam: Floats32, rules: Rules
+) -> tuple[Bools, Bools, Bools]:
+    """The columns of open floor, those where floor is a hazard, and those where it may hang over a hollow."""
+    with np.errstate(invalid="ignore"):  # where there is no ground at all
+        clearance_m = lowest_beam - ground.height
+        pits, steep = (
+            find_pits(ground, columns.has_floor, clearance_m, rules),
+            find_steep(ground, columns.has_floor, rules),
+        )
+    hollow = pits | ((clearance_m < -rules.step_m / 2) & summed(~columns.has_floor))
+    width = 1 << rules.patch_shift
+    floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~hollow, width), rules)
+    void = ~floor & (columns.obstacle == 0)
+    rims = summed(void & enlarged(summed(pits), width))
+    return floor, rims | enlarged(steep, width), summed(void & enlarged(summed(hollow), width))
 
 
-@step
-def _is_occupied(mark: int) -> bool:
-    return mark == LIKELY_OCCUPIED or mark == SURELY_OCCUPIED
+def _marked(mask: Bools, sure: Bools, likely_mark: Mark, sure_mark: Mark) -> Marks:
+    return mask * (np.uint8(likely_mark) + sure * np.uint8(sure_mark - likely_mark))
 
 
-@kernel
-def _bridge(marks: Marks, suspect: Bools, skimmed: Bools, rules: Rules) -> None:
-    """Free each short straight run of unseen columns that has seen floor at both ends and low beams all along."""
-    side, longest = len(marks), int(rules.gap_m / (2 * rules.cell_m) + 1e-6)
-    bridged = 255  # set apart until the end, so that no bridge starts from another
-    for row in range(side):
-        for col in range(side):
-            if not _is_free(marks[row, col]) or suspect[row, col]:
-                continue
-            for up, across in ((0, 1), (1, 0)):
-                for length in range(1, min(longest + 2, side - max(up * row, across * col))):
-                    there = row + up * length, col + across * length
-                    if _is_free(marks[there]) and not suspect[there]:
-                        for between in range(1, length):
-                            marks[row + up * between, col + across * between] = bridged
-                    if marks[there] != UNSEEN and marks[there] != bridged:
-                        break
-                    if not skimmed[patch_under(there[0], there[1], rules)]:
-                        break
-    for row in range(side):
-        for col in range(side):
-            if marks[row, col] == bridged:
-                marks[row, col] = LIKELY_FREE
-
-
-@kernel
-def _doubt_the_fringe(marks: Marks, suspect: Bools, open_floor: Bools) -> None:
-    """The foot of a wall looks like floor, even behind its face. So floor at or beside a hit must join open floor."""
-    side = len(marks)
-    for row in range(side):
-        for col in range(side):
-            open_floor[row, col] = _is_free(marks[row, col]) and not suspect[row, col]
-            if open_floor[row, col]:
-                for there in beside((row, col), side):
-                    open_floor[row, col] &= not suspect[there]
-    for row in range(side):
-        for col in range(side):
-            if _is_free(marks[row, col]) and not open_floor[row, col]:
-                free_sides = open_sides = 0
-                for there in beside((row, col), side):
-                    free_sides += _is_free(marks[there])
-                    open_sides += open_floor[there]
-                if not (free_sides >= 3 or (open_sides > 0 and not suspect[row, col])):
-                    marks[row, col] = UNSEEN
+def _open_floor(columns: Columns, skimmed: Bools, rules: Rules) -> Bools:
+    """The columns whose floor was seen or bridged, and that nothing stands on or hangs over."""
+    suspect, unblocked = columns.suspect, columns.obstacle == 0
+    floor = (columns.floor > 0) & unblocked
+    floor |= between(floor & ~suspect, skimmed & ~floor & unblocked, int(rules.gap_m / rules.column_m + 1e-6))
+    floor &= ~columns.under_top & ~between(columns.under_top, np.ones_like(floor), round(TOP_GAP_M / rules.column_m))
+    # The foot of a wall looks like floor, even behind its face. So floor at or beside a hit must join other floor.
+    clear = floor & ~suspect & (sides_in(suspect) == 0)
+    return clear | (floor & ((sides_in(floor) >= 3) | (~suspect & (sides_in(clear) > 0))))
 
 
 @step
@@ -92,26 +71,20 @@ def _is_tail(returns: NDArray[np.uint16], row: int, col: int) -> bool:
     for up, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
         if returns[row + up, col + across] > TAIL_RATIO * here and 2 * returns[row - up, col - across] <= here:
             return True
-    return False
+    return here == 0
 
 
-@kernel
-def _draw_cells(cells: Marks, columns: Columns, hazard: Bools, rules: Rules) -> None:
-    """An occupied column marks only the cells that hold its surface. The others follow the column that they face."""
-    marks, returns = columns.marks, columns.returns
-    for row in range(1, len(marks) - 1):
-        for col in range(1, len(marks) - 1):
-            mark = marks[row, col]
-            if mark == UNSEEN:
-                continue
-            if _is_free(mark) and hazard[patch_under(row, col, rules)]:
-                mark = SURELY_OCCUPIED if mark == SURELY_FREE else LIKELY_OCCUPIED
-            for quarter in range(4):
-                up, across = quarter // 2, quarter % 2
-                cell = 2 * row + up, 2 * col + across
-                cells[cell] = mark
-                if _is_occupied(marks[row, col]) and (returns[cell] == 0 or _is_tail(returns, cell[0], cell[1])):
-                    cells[cell] = UNSEEN
-                    for faced in (marks[row + 2 * up - 1, col], marks[row, col + 2 * across - 1]):
-                        if _is_free(faced):
-                            cells[cell] = max(cells[cell], faced)
+@lean_kernel
+def _thin_surfaces(cells: Marks, tiles: Ints, surface: Bools, free_marks: Marks, returns: NDArray[np.uint16]) -> None:
+    """A column marks only the cells that hold its surface. The others are free if they face a free column."""
+    for i in range(len(tiles)):
+        first_row, first_col = tiles[i, 0] * TILE_COLUMNS, tiles[i, 1] * TILE_COLUMNS
+        for row in range(max(first_row, 1), min(first_row + TILE_COLUMNS, len(surface) - 1)):
+            for col in range(max(first_col, 1), min(first_col + TILE_COLUMNS, len(surface) - 1)):
+                if not surface[np.uint32(row), np.uint32(col)]:
+                    continue
+                for quarter in range(4):
+                    up, across = quarter // 2, quarter % 2
+                    if _is_tail(returns, 2 * row + up, 2 * col + across):
+                        faced = max(free_marks[row + 2 * up - 1, col], free_marks[row, col + 2 * across - 1])
+                        cells[i, 2 * (row - first_row) + up, 2 * (col - first_col) + across] = faced

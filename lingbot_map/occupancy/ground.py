@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingbot_map.arrays import Bools, Floats32, Ints32
-from lingbot_map.jit import kernel, step
-from lingbot_map.occupancy.patches import Patch, beside, new_queue, patch_of, pop, push, waiting
+from lingbot_map.arrays import Bools, Floats, Floats32, Ints
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.rules import Rules
 from lingbot_map.occupancy.voxels import Voxels, returns_in
 
@@ -17,6 +16,14 @@ SLACK_UNSEEN = 0.10  # how fast the ground may rise or fall where nothing was se
 SLACK_COVERED = 0.02  # and under things, so that the top of a pallet does not pass for ground
 MAX_SLACK_M = 0.6
 NEARBY_PATCHES = 200
+RIM = 2  # patches round the window that are never ground, so that every other has all its neighbours
+
+
+class Surface(NamedTuple):
+    """The lowest thing in each patch."""
+
+    height: Floats32  # infinity if there is none
+    flat: Bools
 
 
 class Ground(NamedTuple):
@@ -24,123 +31,149 @@ class Ground(NamedTuple):
 
     height: Floats32  # where it was not seen, that of the nearest patch where it was
     distance_m: Floats32  # to that patch
+    surface: Surface
 
 
-def find_ground(voxels: Voxels, trail: Floats32, lidar_xyz: tuple[float, ...], base_z: float, rules: Rules) -> Ground:
+def find_ground(voxels: Voxels, trail: Floats32, lidar_xyz: Floats, base_z: float, rules: Rules) -> Ground:
     """`trail` has the LiDAR's height in the patches that it went over, and infinity elsewhere."""
-    lowest, flat = _lowest_surface(voxels, len(trail), rules)
-    footholds = trail - np.float32(_lidar_height(lowest, flat, trail, lidar_xyz, base_z, rules))
-    ground = Ground(footholds, np.full_like(trail, np.inf))
-    _grow(ground, lowest, flat, rules)
-    _fill(ground, rules.patch_m)
+    surface = _lowest_surface(voxels, len(trail), rules)
+    ground = _grown_from(trail - np.float32(_lidar_height(surface, trail, lidar_xyz, base_z, rules)), surface, rules)
+    _fill(ground.height, ground.distance_m, rules.patch_m)
     return ground
 
 
-def _lidar_height(
-    lowest: Floats32, flat: Bools, trail: Floats32, lidar_xyz: tuple[float, ...], base_z: float, rules: Rules
-) -> float:
-    """How high the LiDAR rides: above the flat patches that it went over or, at the start, above those around it."""
-    under = flat & (lowest < trail) & np.isfinite(trail)
-    if np.count_nonzero(under) >= 3:
-        return float(np.median(trail[under] - lowest[under]))
-    x, y, z = lidar_xyz
-    rows, cols = np.nonzero(flat & (lowest < z))
-    if len(rows) == 0:
-        return z - base_z
-    nearby = np.argsort(np.hypot(rows - y / rules.patch_m, cols - x / rules.patch_m), kind="stable")[:NEARBY_PATCHES]
-    return z - float(np.quantile(lowest[rows[nearby], cols[nearby]], 0.25))
+@step
+def patch_of(voxel: np.void, rules: Rules) -> tuple[np.uint32, np.uint32]:
+    return np.uint32(voxel["row"] >> rules.patch_shift), np.uint32(voxel["col"] >> rules.patch_shift)
 
 
-def _lowest_surface(voxels: Voxels, side: int, rules: Rules) -> tuple[Floats32, Bools]:
-    """The height of the lowest thing in each patch (infinity if there is none), and whether that is flat."""
+def _lowest_surface(voxels: Voxels, side: int, rules: Rules) -> Surface:
     bottom = np.full((side, side), np.inf, np.float32)
     rise, weight, upright = np.zeros((3, side, side), np.float32)
     _measure_patches(voxels, bottom, rise, weight, upright, rules)
-    return bottom + rise / np.maximum(weight, 1), weight > 10 * upright
+    flat = np.zeros((side, side), np.bool_)
+    flat[RIM:-RIM, RIM:-RIM] = (weight > 10 * upright)[RIM:-RIM, RIM:-RIM]
+    return Surface(np.add(bottom, rise / np.maximum(weight, 1), dtype=np.float32), flat)
 
 
-@kernel
+@lean_kernel
 def _measure_patches(
     voxels: Voxels, bottom: Floats32, rise: Floats32, weight: Floats32, upright: Floats32, rules: Rules
 ) -> None:
+    sheet_m = SHEET_M + rules.slope * rules.patch_m / 2
     for i in range(len(voxels)):
-        if voxels[i]["log_odds"] > 0:
-            patch = patch_of(voxels[i], rules)
-            bottom[patch] = min(bottom[patch], voxels[i]["z"])
+        voxel, patch = voxels[i], patch_of(voxels[i], rules)
+        bottom[patch] = min(bottom[patch], voxel["z"] if voxel["log_odds"] > 0 else np.float32(np.inf))
     for i in range(len(voxels)):
-        if voxels[i]["log_odds"] > 0:
-            patch = patch_of(voxels[i], rules)
-            above = voxels[i]["z"] - bottom[patch]
-            if above < SHEET_M + rules.slope * rules.patch_m / 2:
-                rise[patch] += above * returns_in(voxels[i])
-                weight[patch] += returns_in(voxels[i])
-            elif above < UPRIGHT_M and voxels[i]["sweeps"] > 1:
-                upright[patch] += returns_in(voxels[i])
+        voxel, patch = voxels[i], patch_of(voxels[i], rules)
+        above = min(max(voxel["z"] - bottom[patch], np.float32(0)), np.float32(UPRIGHT_M))
+        returns = np.float32(returns_in(voxel) * (voxel["log_odds"] > 0))
+        rise[patch] += returns * (above < sheet_m) * above
+        weight[patch] += returns * (above < sheet_m)
+        upright[patch] += returns * ((above >= sheet_m) & (above < UPRIGHT_M) & (voxel["sweeps"] > 1))
 
 
-def _grow(ground: Ground, lowest: Floats32, flat: Bools, rules: Rules) -> None:
-    """Set the distance to 0 in the patches that are ground, and give them their height."""
-    slack = np.full_like(lowest, np.inf)
-    _flood(ground, slack, lowest, flat, new_queue(lowest.size), new_queue(lowest.size), rules)
+def _lidar_height(surface: Surface, trail: Floats32, lidar_xyz: Floats, base_z: float, rules: Rules) -> float:
+    """How high the LiDAR rides: above the flat patches that it went over or, at the start, above those around it."""
+    under = surface.flat & (surface.height < trail) & np.isfinite(trail)
+    if np.count_nonzero(under) >= 3:
+        return float(np.median(trail[under] - surface.height[under]))
+    x, y, z = lidar_xyz
+    rows, cols = np.nonzero(surface.flat & (surface.height < z))
+    if len(rows) == 0:
+        return z - base_z
+    nearby = np.argsort(np.hypot(rows - y / rules.patch_m, cols - x / rules.patch_m), kind="stable")[:NEARBY_PATCHES]
+    return z - float(np.quantile(surface.height[rows[nearby], cols[nearby]], 0.25))
 
 
-@step
-def _accept(ground: Ground, slack: Floats32, lowest: Floats32, patch: Patch, firm: Ints32) -> None:
-    ground.height[patch], ground.distance_m[patch], slack[patch] = lowest[patch], 0.0, 0.0
-    push(firm, patch)
+def _grown_from(footholds: Floats32, surface: Surface, rules: Rules) -> Ground:
+    """The ground as far as it was seen. `footholds` is the height that the robot stood at, where it did."""
+    height, slack = footholds.copy(), np.zeros_like(footholds)
+    slack[RIM:-RIM, RIM:-RIM] = np.inf
+    stood = np.isfinite(footholds) & np.isinf(slack)
+    with np.errstate(invalid="ignore"):
+        is_ground = stood & surface.flat & (np.abs(surface.height - footholds) < FOOTHOLD_M)
+    height[is_ground], slack[stood], slack[is_ground] = surface.height[is_ground], FOOTHOLD_M / 2, 0.0
+    firm, loose = np.flatnonzero(is_ground), np.flatnonzero(stood & ~is_ground)
+    queues = np.empty((2, height.size), np.int64)
+    queues[0, : len(firm)], queues[1, : len(loose)] = firm, loose
+    lowest, flat = surface.height.ravel(), surface.flat.ravel()
+    _flood(
+        height.ravel(),
+        is_ground.ravel(),
+        slack.ravel(),
+        lowest,
+        flat,
+        queues,
+        len(firm),
+        len(loose),
+        len(height),
+        rules,
+    )
+    distance_m = np.full_like(height, np.inf)
+    distance_m[stood], distance_m[is_ground] = rules.patch_m, 0.0
+    return Ground(height, distance_m, surface)
 
 
-@step
-def _is_raised(ground: Ground, patch: Patch, height: float, rules: Rules) -> bool:
-    """Whether it is over a step above the ground two patches away. A patch on an edge splits the rise in two."""
-    most_rise = max(rules.step_m, 2.2 * rules.slope * rules.patch_m)
-    for there in beside(patch, len(ground.height), 2):
-        if ground.distance_m[there] == 0 and height - ground.height[there] > most_rise:
-            return True
-    return False
-
-
-@kernel
+@lean_kernel
 def _flood(
-    ground: Ground, slack: Floats32, lowest: Floats32, flat: Bools, firm: Ints32, loose: Ints32, rules: Rules
+    height: Floats32,
+    is_ground: Bools,
+    slack: Floats32,
+    lowest: Floats32,
+    flat: Bools,
+    queues: Ints,
+    firm_end: int,
+    loose_end: int,
+    side: int,
+    rules: Rules,
 ) -> None:
-    """Spread from the footholds over flat patches that are less than a step apart.
+    """Spread over flat patches that are less than a step apart, through a queue of firm patches and one of loose.
 
     Other patches are crossed only when no firm ground is left to spread from. They hand on the last ground height
     with a slack that grows, within which the ground may be picked up again.
     """
-    height, distance_m = ground
-    side = len(height)
-    for row in range(side):
-        for col in range(side):
-            if flat[row, col] and abs(lowest[row, col] - height[row, col]) < FOOTHOLD_M:
-                _accept(ground, slack, lowest, (row, col), firm)
-            elif height[row, col] < np.inf:
-                distance_m[row, col], slack[row, col] = rules.patch_m, FOOTHOLD_M / 2
-                push(loose, (row, col))
     tolerance = max(0.8 * rules.step_m, 1.2 * rules.slope * rules.patch_m)
-    while waiting(firm) or waiting(loose):
-        here = pop(firm) if waiting(firm) else pop(loose)
-        for there in beside(here, side):
-            if distance_m[there] == 0:
+    most_rise = max(rules.step_m, 2.2 * rules.slope * rules.patch_m)  # over two patches: one on an edge splits a rise
+    firm_next = loose_next = 0
+    while firm_next < firm_end or loose_next < loose_end:
+        is_firm = firm_next < firm_end
+        here = queues[0, firm_next] if is_firm else queues[1, loose_next]
+        firm_next, loose_next = firm_next + is_firm, loose_next + (not is_firm)
+        for offset in (1, -1, side, -side):
+            there = np.uint64(here + offset)
+            if is_ground[there]:
                 continue
-            near = abs(lowest[there] - height[here]) < max(tolerance, slack[here] + tolerance / 3)
-            if flat[there] and near and not _is_raised(ground, there, lowest[there], rules):
-                _accept(ground, slack, lowest, there, firm)
+            joins = flat[there] and abs(lowest[there] - height[here]) < max(tolerance, slack[here] + tolerance / 3)
+            if joins and not _is_raised(height, is_ground, here + offset, side, lowest[there] - most_rise):
+                height[there], is_ground[there], slack[there] = lowest[there], True, 0.0
+                queues[0, firm_end] = there
+                firm_end += 1
             elif slack[there] == np.inf and slack[here] < MAX_SLACK_M:
                 height[there] = height[here]
                 slack[there] = slack[here] + rules.patch_m * (SLACK_COVERED if lowest[there] < np.inf else SLACK_UNSEEN)
-                push(loose, there)
+                queues[1, loose_end] = there
+                loose_end += 1
 
 
-@kernel
-def _fill(ground: Ground, patch_m: float) -> None:
+@step
+def _is_raised(height: Floats32, is_ground: Bools, patch: int, side: int, least_height: float) -> bool:
+    """Whether there is lower ground than this two patches away."""
+    raised = False
+    for offset in (2, -2, 2 * side, -2 * side):
+        there = np.uint64(patch + offset)
+        raised |= is_ground[there] & (height[there] < least_height)
+    return raised
+
+
+@lean_kernel
+def _fill(height: Floats32, distance_m: Floats32, patch_m: float) -> None:
     """Give every other patch the height of the nearest ground, in one pass up the rows and one back."""
-    height, distance_m = ground
     side = len(height)
-    for first, last, ahead in ((0, side, 1), (side - 1, -1, -1)):
+    for first, last, ahead in ((1, side, 1), (side - 2, -1, -1)):
         for row in range(first, last, ahead):
             for col in range(first, last, ahead):
-                for source in ((row - ahead * (row != first), col), (row, col - ahead * (col != first))):
-                    if distance_m[source] + patch_m < distance_m[row, col]:
-                        distance_m[row, col], height[row, col] = distance_m[source] + patch_m, height[source]
+                here = np.uint32(row), np.uint32(col)
+                for source in ((np.uint32(row - ahead), here[1]), (here[0], np.uint32(col - ahead))):
+                    if distance_m[source] + patch_m < distance_m[here]:
+                        distance_m[here], height[here] = distance_m[source] + patch_m, height[source]

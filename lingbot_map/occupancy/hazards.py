@@ -2,84 +2,85 @@
 
 import numpy as np
 
-from lingbot_map.arrays import Bools, Floats32, Ints32
-from lingbot_map.jit import kernel, step
+from lingbot_map.arrays import Bools, Floats32, Ints
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.ground import Ground
-from lingbot_map.occupancy.patches import Patch, beside, new_queue, pop, push, waiting
+from lingbot_map.occupancy.layers import SIDES, beside, summed
 from lingbot_map.occupancy.rules import Rules
 
 SLOPE_PATCHES = 2  # a slope must go on for this far to both sides, or it is only a step
+LEDGE_PATCHES = 6  # how much ground a ledge may hide
+LEAST_LEDGE = 3  # patches near each other; fewer are noise
 DROP_REACH_M = 2.0  # how far from the last ground seen a beam can still show a drop
 ENTRY_M = 0.4  # deeper beams may be running under the floor, after entering somewhere else
 DROP_DOUBT = 0.1  # how fast the ground may fall away unseen without being a drop
 
 
-def find_hazards(ground: Ground, has_floor: Bools, lowest_beam: Floats32, rules: Rules) -> tuple[Bools, Bools]:
-    """The patches that are obstacles although nothing stands on them, and those that are open pits."""
-    hazard, pit = np.zeros((2, *has_floor.shape), np.bool_)
-    _mark_steep(hazard, ground, rules)
-    _mark_pits(hazard, pit, ground, has_floor, lowest_beam, new_queue(pit.size), rules)
-    return hazard, pit
+def find_steep(ground: Ground, has_floor: Bools, rules: Rules) -> Bools:
+    """The patches that slope too much, or that are the last before a ledge."""
+    nan, surface = np.float32(np.nan), ground.surface
+    too_steep = _too_steep(np.where(ground.distance_m == 0, ground.height, nan), rules)
+    is_floor = has_floor & surface.flat & (np.abs(surface.height - ground.height) < rules.step_m)
+    ledges = _ledges(np.where(is_floor, surface.height, nan), rules)
+    return too_steep | (ledges & (summed(ledges.view(np.uint8), 2) >= LEAST_LEDGE))
+
+
+def _too_steep(seen: Floats32, rules: Rules) -> Bools:
+    squared_rise = np.zeros_like(seen)
+    for side in ((0, 1), (1, 0)):
+        before, after = seen - beside(seen, side, -SLOPE_PATCHES), beside(seen, side, SLOPE_PATCHES) - seen
+        steady = np.minimum(before * before, after * after)
+        squared_rise += np.fmax(steady, 0) * (before * after > 0)
+    return squared_rise > (rules.slope * SLOPE_PATCHES * rules.patch_m) ** 2
+
+
+def _ledges(seen: Floats32, rules: Rules) -> Bools:
+    """The last patches before the ground falls by more than a step."""
+    ledges, heights = np.zeros(seen.size, np.bool_), seen.ravel()
+    for side in SIDES:
+        goes_on = beside(seen, side) > seen - np.float32(rules.step_m / 4)
+        edges = np.flatnonzero(~goes_on & ~np.isnan(seen))
+        _mark_ledges(ledges, edges, heights, side[0] * len(seen) + side[1], rules.step_m)
+    return ledges.reshape(seen.shape)
 
 
 @step
-def _steady_rise(ground: Ground, row: int, col: int, up: int, across: int) -> float:
-    """The lesser of the rises before and after a patch, or 0 if the ground was not seen or does not keep rising."""
-    if ground.distance_m[row - up, col - across] > 0 or ground.distance_m[row + up, col + across] > 0:
-        return 0.0
-    before = ground.height[row, col] - ground.height[row - up, col - across]
-    after = ground.height[row + up, col + across] - ground.height[row, col]
-    return min(abs(before), abs(after)) if before * after > 0 else 0.0
+def _height_at(heights: Floats32, patch: int) -> float:
+    return heights[patch] if 0 <= patch < len(heights) else np.nan
 
 
-@step
-def _is_ledge(ground: Ground, row: int, col: int, rules: Rules) -> bool:
-    """Whether other ground lies more than a step below this patch, right beside it."""
-    for there in beside((row, col), len(ground.height)):
-        fall = ground.height[row, col] - ground.height[there]
-        if fall > rules.step_m + rules.slope * rules.patch_m and ground.distance_m[there] < 1.5 * rules.patch_m:
-            return True
-    return False
+@lean_kernel
+def _mark_ledges(ledges: Bools, edges: Ints, heights: Floats32, ahead: int, step_m: float) -> None:
+    """Compare two patches before each edge with two beyond it, less what their own slopes explain."""
+    for edge in edges:
+        span = 2  # the next patch may straddle the step
+        while span < LEDGE_PATCHES and np.isnan(_height_at(heights, edge + span * ahead)):
+            span += 1
+        behind, top = _height_at(heights, edge - 2 * ahead), heights[edge]
+        foot, beyond = _height_at(heights, edge + span * ahead), _height_at(heights, edge + (span + 2) * ahead)
+        if not np.isnan(behind + foot + beyond):
+            slope = max(behind - top, foot - beyond, 0.0) / 2
+            ledges[edge] |= min(behind, top) - max(foot, beyond) - slope * span > step_m
 
 
-@kernel
-def _mark_steep(hazard: Bools, ground: Ground, rules: Rules) -> None:
-    most_rise = rules.slope * SLOPE_PATCHES * rules.patch_m
-    for row in range(SLOPE_PATCHES, len(hazard) - SLOPE_PATCHES):
-        for col in range(SLOPE_PATCHES, len(hazard) - SLOPE_PATCHES):
-            if ground.distance_m[row, col] == 0:
-                rise_x = _steady_rise(ground, row, col, 0, SLOPE_PATCHES)
-                rise_y = _steady_rise(ground, row, col, SLOPE_PATCHES, 0)
-                hazard[row, col] = rise_x**2 + rise_y**2 > most_rise**2 or _is_ledge(ground, row, col, rules)
+def find_pits(ground: Ground, has_floor: Bools, clearance_m: Floats32, rules: Rules) -> Bools:
+    """A pit starts where beams went down through the expected ground, and reaches back to the last floor seen.
+
+    `clearance_m` is the least height above the ground at which a beam crossed each patch.
+    """
+    distance_m = ground.distance_m
+    depth_m = -clearance_m - np.float32(rules.step_m) - np.float32(DROP_DOUBT) * distance_m
+    sunk = ~has_floor & (distance_m <= DROP_REACH_M) & (depth_m > 0)
+    pits = sunk & (depth_m < ENTRY_M)
+    if pits.any():
+        ways_in = {side: sunk | (~has_floor & _leads_to_rim(ground, side, rules)) for side in SIDES}
+        for _ in range(round(DROP_REACH_M / rules.patch_m)):
+            for side, way_in in ways_in.items():
+                pits |= way_in & beside(pits, side)
+    return pits
 
 
-@step
-def _depth_m(ground: Ground, lowest_beam: Floats32, patch: Patch, rules: Rules) -> float:
-    """How far a beam passed below the lowest that the ground could be here."""
-    distance_m = ground.distance_m[patch]
-    if distance_m > DROP_REACH_M:
-        return 0.0
-    return ground.height[patch] - lowest_beam[patch] - rules.step_m - DROP_DOUBT * distance_m
-
-
-@kernel
-def _mark_pits(
-    hazard: Bools, pit: Bools, ground: Ground, has_floor: Bools, lowest_beam: Floats32, queue: Ints32, rules: Rules
-) -> None:
-    """A pit starts where beams went down through the expected ground, and reaches back to the last floor seen."""
-    side = len(pit)
-    for row in range(side):
-        for col in range(side):
-            if not has_floor[row, col] and 0 < _depth_m(ground, lowest_beam, (row, col), rules) < ENTRY_M:
-                pit[row, col] = True
-                push(queue, (row, col))
-    while waiting(queue):
-        here = pop(queue)
-        for there in beside(here, side):
-            if has_floor[there]:
-                hazard[there] = True
-            elif not pit[there] and (
-                ground.distance_m[there] < ground.distance_m[here] or _depth_m(ground, lowest_beam, there, rules) > 0
-            ):
-                pit[there] = True
-                push(queue, there)
+def _leads_to_rim(ground: Ground, side: tuple[int, int], rules: Rules) -> Bools:
+    """Whether a patch is nearer than the one on this side to the same ground, and not to the foot of the drop."""
+    is_level = np.abs(ground.height - beside(ground.height, side)) < rules.step_m
+    return is_level & (ground.distance_m < beside(ground.distance_m, side))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lingbot_map.arrays import Bools, Floats32
-from lingbot_map.jit import kernel, step
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.rules import Rules
 from lingbot_map.records.sensing import Sweep
 
@@ -31,7 +31,7 @@ def _are_neighbours(offsets: Floats32, ranges_m: Floats32, i: int, j: int) -> bo
     return dot > NEIGHBOUR_COSINE * ranges_m[i] * ranges_m[j]
 
 
-@kernel
+@lean_kernel
 def _mark_torn(
     torn: Bools, offsets: Floats32, ranges_m: Floats32, rings: NDArray[np.uint8], latest: NDArray[np.int32]
 ) -> None:
@@ -48,7 +48,7 @@ def _mark_torn(
             torn[middle] = _are_neighbours(offsets, ranges_m, before, after)
 
 
-@kernel
+@lean_kernel
 def _select(
     returns: Floats32,
     offsets: Floats32,

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingbot_map.arrays import Floats, Floats32, Ints32
-from lingbot_map.jit import kernel, step
+from lingbot_map.arrays import Floats, Floats32, Ints, Ints32
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import LEAST, MISS_FAR, MISS_NEAR, NEAR_M, Voxels
+from lingbot_map.occupancy.voxels import FLAT, LEAST, MISS_FAR, MISS_NEAR, NEAR_M, THIN, Voxels
 
 BEARINGS, ELEVATIONS = 720, 256  # pixels of about half a degree
 BEAM_RADIUS_M = 0.08  # a beam clears only if its neighbours this far to each side got through too
 BEAM_PIXELS = 2  # and those this many pixels above and below
 BEYOND_M = 0.25  # how far behind a voxel they must all have ended
-CLOSE_M = 0.05  # how near in height the beam must pass to the voxel's mean
+CLOSE_M, THROUGH_M = 0.06, 0.02  # how near in height the beam must pass to an upright and a flat voxel's mean
 BATCH = 1024  # spots projected at once: few enough to stay in the fastest cache
 
 PIXEL = np.dtype([("range_m", np.float32), ("sine", np.float32)])  # of the nearest return; range 0 if there is none
@@ -39,12 +39,13 @@ class Batch(NamedTuple):
     z: Floats32
     range_m: Floats32
     sine: Floats32  # of the elevation
+    within_m: Floats32  # how near a beam must pass to clear it
     pixel: Ints32
 
 
 def _new_batch() -> Batch:
-    x, y, z, range_m, sine = np.empty((5, BATCH), np.float32)
-    return Batch(x, y, z, range_m, sine, np.empty(BATCH, np.int32))
+    x, y, z, range_m, sine, within_m = np.empty((6, BATCH), np.float32)
+    return Batch(x, y, z, range_m, sine, within_m, np.empty(BATCH, np.int32))
 
 
 def view_of(offsets: Floats32, origin: Floats) -> View:
@@ -54,9 +55,10 @@ def view_of(offsets: Floats32, origin: Floats) -> View:
     return view
 
 
-def clear(voxels: Voxels, view: View, corner: Floats) -> None:
-    """Lower the log-odds of each voxel that the view saw through."""
-    _clear(voxels, view.pixels, (view.origin - corner).astype(np.float32), _new_batch(), np.empty(BATCH, np.int32))
+def clear(voxels: Voxels, chosen: Ints, view: View, corner: Floats) -> None:
+    """Lower the log-odds of each chosen voxel that the view saw through."""
+    origin = (view.origin - corner).astype(np.float32)
+    _clear(voxels, chosen, view.pixels, origin, _new_batch(), np.empty(BATCH, np.int32))
 
 
 @step
@@ -82,7 +84,7 @@ def _direction(bearing: int) -> tuple[float, float]:
     return x / sqrt(x * x + y * y), y / sqrt(x * x + y * y)
 
 
-@kernel
+@lean_kernel
 def _keep_nearest(pixels: Pixels, offsets: Floats32, batch: Batch) -> None:
     for first in range(0, offsets.shape[1], BATCH):
         count = min(BATCH, offsets.shape[1] - first)
@@ -97,14 +99,14 @@ def _keep_nearest(pixels: Pixels, offsets: Floats32, batch: Batch) -> None:
 
 
 @step
-def _passes(pixel: np.void, sine: float, range_m: float) -> bool:
+def _passes(pixel: np.void, sine: float, range_m: float, within_m: float) -> bool:
     """Whether a pixel's beam went through a spot and on.
 
     A falling beam must pass just under it and a rising one just over it, so that no beam clears a level surface that
     it only skims.
     """
     past_m = (abs(pixel["sine"]) - abs(sine)) * range_m
-    return (pixel["range_m"] > range_m + np.float32(BEYOND_M)) & (past_m >= 0) & (past_m < np.float32(CLOSE_M))
+    return (pixel["range_m"] > range_m + np.float32(BEYOND_M)) & (past_m >= 0) & (past_m < within_m)
 
 
 @step
@@ -112,44 +114,50 @@ def _neighbours_pass(pixels: Pixels, pixel: int, range_m: float) -> bool:
     """Whether no beam near this pixel was stopped, as one would be by a thin pole or a wall that is grazed."""
     bearing, middle = pixel // ELEVATIONS, pixel % ELEVATIONS
     spread = min(1 + int(BEAM_RADIUS_M / range_m * (BEARINGS / 6)), BEARINGS // 16)
+    lowest = min(max(middle - BEAM_PIXELS, 0), ELEVATIONS - 2 * BEAM_PIXELS - 1)
     for beside in range(bearing - spread, bearing + spread + 1):
-        for elevation in range(max(middle - BEAM_PIXELS, 0), min(middle + BEAM_PIXELS + 1, ELEVATIONS)):
-            if 0 < pixels[beside % BEARINGS * ELEVATIONS + elevation]["range_m"] < range_m + BEYOND_M:
-                return False
+        first, stopped = beside % BEARINGS * ELEVATIONS + lowest, False
+        for above in range(2 * BEAM_PIXELS + 1):
+            ended_m = pixels[np.uint32(first + above)]["range_m"]
+            stopped |= (ended_m > 0) & (ended_m < range_m + BEYOND_M)
+        if stopped:
+            return False
     return True
 
 
-@kernel
-def _clear(voxels: Voxels, pixels: Pixels, origin: Floats32, batch: Batch, passed: Ints32) -> None:
+@lean_kernel
+def _clear(voxels: Voxels, chosen: Ints, pixels: Pixels, origin: Floats32, batch: Batch, passed: Ints32) -> None:
     origin_x, origin_y, origin_z = origin[0], origin[1], origin[2]
-    for first in range(0, len(voxels), BATCH):
-        some = voxels[first : first + BATCH]
-        for i in range(len(some)):
-            batch.x[i], batch.y[i] = some[i]["x"] - origin_x, some[i]["y"] - origin_y
-            batch.z[i] = some[i]["z"] - origin_z
-        _project(batch, len(some))
+    for first in range(0, len(chosen), BATCH):
+        size = min(BATCH, len(chosen) - first)
+        for i in range(size):
+            voxel = voxels[np.uint64(chosen[first + i])]
+            batch.x[i], batch.y[i], batch.z[i] = voxel["x"] - origin_x, voxel["y"] - origin_y, voxel["z"] - origin_z
+            batch.within_m[i] = THROUGH_M if voxel["kind"] == FLAT else CLOSE_M
+        _project(batch, size)
         count = 0
-        for i in range(len(some)):  # nearly all fail, at random, so this loop does without branches
-            pixel, sine, range_m = np.uint32(batch.pixel[i]), batch.sine[i], batch.range_m[i]
-            steeper = np.uint32(min(max(pixel + (1 if sine > 0 else -1), 0), len(pixels) - 1))
+        for i in range(size):  # nearly all fail, at random, so this loop does without branches
+            pixel, spot = batch.pixel[i], (batch.sine[i], batch.range_m[i], batch.within_m[i])
+            steeper = min(max(pixel + (1 if batch.sine[i] > 0 else -1), 0), len(pixels) - 1)
             passed[np.uint32(count)] = i
-            count += _passes(pixels[pixel], sine, range_m) | _passes(pixels[steeper], sine, range_m)
-        for i in passed[:count]:
-            voxel, range_m = some[i], batch.range_m[i]
-            if voxel["log_odds"] > LEAST and _neighbours_pass(pixels, batch.pixel[i], range_m):
+            count += _passes(pixels[np.uint32(pixel)], *spot) | _passes(pixels[np.uint32(steeper)], *spot)
+        for j in range(count):
+            i = passed[j]
+            voxel, range_m = voxels[chosen[first + i]], batch.range_m[i]
+            too_far = voxel["kind"] == THIN and range_m > voxel["nearest_m"] + 1
+            if not too_far and _neighbours_pass(pixels, batch.pixel[i], range_m):
                 voxel["log_odds"] = max(voxel["log_odds"] + (MISS_NEAR if range_m < NEAR_M else MISS_FAR), LEAST)
 
 
-@kernel
-def note_lowest_beams(lowest_beam: Floats32, view: View, corner: Floats, rules: Rules) -> None:
-    """Keep, for each patch, the least height at which a beam has crossed it."""
-    origin_x, origin_y = (view.origin[0] - corner[0]) / rules.patch_m, (view.origin[1] - corner[1]) / rules.patch_m
-    origin_z = view.origin[2]
-    for bearing in range(0, BEARINGS):
+@lean_kernel
+def note_lowest_beams(lowest_beam: Floats32, pixels: Pixels, origin: Floats, sweep: int, rules: Rules) -> None:
+    """Keep, for each patch, the least height at which a beam has crossed it. Sweeps take the bearings in turn."""
+    origin_x, origin_y, origin_z = origin[0] / rules.patch_m, origin[1] / rules.patch_m, origin[2]
+    for bearing in range(sweep % 2, BEARINGS, 2):
         along_x, along_y = _direction(bearing)
         walked = 1  # patches; the steeper beams have covered these
         for elevation in range(ELEVATIONS // 2 + BEAM_PIXELS):
-            pixel = view.pixels[bearing * ELEVATIONS + elevation]
+            pixel = pixels[np.uint32(bearing * ELEVATIONS + elevation)]
             if pixel["range_m"] <= walked * rules.patch_m:
                 continue
             cosine = sqrt(max(1 - pixel["sine"] ** 2, 1e-6))

@@ -2,18 +2,17 @@
 
 from collections import deque
 from math import ceil
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lingbot_map.arrays import Bools, Floats, Floats32, Ints
-from lingbot_map.jit import kernel
-from lingbot_map.occupancy.columns import judge_columns
-from lingbot_map.occupancy.drawing import draw
-from lingbot_map.occupancy.ground import Ground, find_ground
+from lingbot_map.arrays import Bools, Floats, Floats32, Ints, Ints32
+from lingbot_map.jit import lean_kernel
+from lingbot_map.occupancy.columns import Fates, judge_columns
+from lingbot_map.occupancy.drawing import draw_tiles
+from lingbot_map.occupancy.ground import find_ground
+from lingbot_map.occupancy.layers import Layer, tiles_of
 from lingbot_map.occupancy.returns import returns_of
-from lingbot_map.occupancy.rules import Rules
+from lingbot_map.occupancy.rules import TILE_COLUMNS, Rules
 from lingbot_map.occupancy.view import View, clear, note_lowest_beams, view_of
 from lingbot_map.occupancy.voxels import Voxels, VoxelStore
 from lingbot_map.records.mapping import TILE_CELLS, MapUpdate, Mark
@@ -22,18 +21,17 @@ from lingbot_map.records.sensing import Sweep
 LEEWAY_TILES = 1  # how far the LiDAR may stray from the middle tile before the window follows
 VIEWS_KEPT = 8
 STOREY_M, STOREY_SLOPE = 1.0, 0.07  # a climb of this much, plus this slope, may have led to another floor
-TILE_COLUMNS = TILE_CELLS // 2
 
 
 class Window:
     """Its tiles come and go as it moves. Those that come in together are a submap."""
 
-    def __init__(self, rules: Rules, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, T_odom_grid: Floats, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
+        self._rules, self._T_odom_grid = rules, T_odom_grid
         self._half = ceil((rules.range_m + rules.radius_m + 2 * rules.patch_m) / rules.tile_m) + LEEWAY_TILES
         self._side = 2 * self._half + 1
         self._first_tile = self._tile_of(lidar_xyz) - self._half
-        patches = self._side * round(rules.tile_m / rules.patch_m)
+        patches = self._side * TILE_COLUMNS >> rules.patch_shift
 
         self._store = VoxelStore()
         self._views: deque[tuple[View, int]] = deque()
@@ -42,9 +40,10 @@ class Window:
         self._trail = np.full((patches, patches), np.inf, np.float32)
         self._driven = np.zeros((self._side * TILE_CELLS,) * 2, np.bool_)
         self._submaps_ns = np.full((self._side, self._side), stamp_ns, np.int64)
-        self._driven_m = np.full((self._side, self._side), driven_m)
+        self._entered_m = np.full((self._side, self._side), driven_m)
         self._changed = np.zeros((self._side, self._side), np.bool_)
         self._lidar_xyz, self._base_z, self._checked_z = lidar_xyz, 0.0, lidar_xyz[2]
+        self._driven_m = driven_m
 
     @property
     def _corner(self) -> Floats:
@@ -75,10 +74,10 @@ class Window:
         self._trail = self._shifted(self._trail, tiles, np.inf)
         self._driven = self._shifted(self._driven, tiles, False)
         self._submaps_ns = self._shifted(self._submaps_ns, tiles, stamp_ns)
-        self._driven_m = self._shifted(self._driven_m, tiles, driven_m)
+        self._entered_m = self._shifted(self._entered_m, tiles, driven_m)
         self._changed = self._shifted(self._changed, tiles, False)
 
-    def _shifted(self, layer: NDArray[Any], tiles: Ints, blank: float) -> NDArray[Any]:
+    def _shifted(self, layer: Layer, tiles: Ints, blank: float) -> Layer:
         side = len(layer)
         cols, rows = np.clip(tiles * (side // self._side), -side, side)
         source = tuple(slice(max(by, 0), side + min(by, 0)) for by in (rows, cols))
@@ -87,25 +86,25 @@ class Window:
         moved[target] = layer[source]
         return moved
 
-    def drive(self, from_base: Floats, to_base: Floats, lidar_xyz: Floats) -> None:
+    def drive(self, from_base: Floats, to_base: Floats, lidar_xyz: Floats, driven_m: float) -> None:
         """Note the ground that the robot has just covered."""
         corner = self._corner
         _paint_track(self._driven, from_base - corner, to_base - corner, self._rules)
         x, y, z = lidar_xyz - corner
         self._trail[int(y / self._rules.patch_m), int(x / self._rules.patch_m)] = z
-        self._lidar_xyz, self._base_z = lidar_xyz, to_base[2]
+        self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, to_base[2], driven_m
         _note_reach(self._changed, x, y, self._rules)
 
-    def add(self, sweep: Sweep, T_odom_lidar: Floats, origin: Floats) -> None:
+    def add(self, sweep: Sweep, T_grid_lidar: Floats, origin: Floats) -> None:
         """Weigh a sweep's hits and misses, as if all its beams had left the origin."""
         if not self.is_centred_on(origin):  # only at an absurd speed, but the kernels rely on it
-            origin = T_odom_lidar[:3, 3]
+            origin = T_grid_lidar[:3, 3]
         corner, store = self._corner, self._store
-        offsets = T_odom_lidar[:3, :3].astype(np.float32) @ sweep.points.T
-        offsets += (T_odom_lidar[:3, 3] - origin).astype(np.float32)[:, None]
+        offsets = T_grid_lidar[:3, :3].astype(np.float32) @ sweep.points.T
+        offsets += (T_grid_lidar[:3, 3] - origin).astype(np.float32)[:, None]
         view = view_of(offsets, origin)
-        clear(store.voxels, view, corner)
-        note_lowest_beams(self._lowest_beam, view, corner, self._rules)
+        clear(store.voxels, store.awake, view, corner)
+        note_lowest_beams(self._lowest_beam, view.pixels, origin - corner, self.sweeps, self._rules)
         self.sweeps += 1
         store.add(
             returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules), self.sweeps, self._rules
@@ -115,43 +114,50 @@ class Window:
         self._views.append((view, store.births))
         if len(self._views) > VIEWS_KEPT:
             view, births = self._views.popleft()
-            clear(store.born_since(births), view, corner)
+            clear(store.voxels, store.awake_since(births), view, corner)
 
-    def changes(self) -> MapUpdate:
-        """Draw the tiles that have been in range since `forget_changes`. This alters nothing."""
-        rules, voxels = self._rules, self._store.voxels
-        ground = find_ground(voxels, self._trail, tuple(self._lidar_xyz - self._corner), self._base_z, rules)
-        columns = judge_columns(voxels, ground, self._side * TILE_COLUMNS, rules)
-        cells = draw(columns, ground, self._lowest_beam, rules)
-        cells[self._driven] = Mark.DRIVEN
+    def update(self) -> MapUpdate:
+        """Draw the tiles that have been in range since the last update, and learn what kind each voxel is."""
+        update, fates = self._draw()
+        self._store.set_kinds(fates.kinds)
+        self._changed[:] = False
+        return update
 
-        rows, cols = np.nonzero(self._changed)
-        counts = np.zeros(self._changed.shape, np.int64)
-        points = _points_by_tile(voxels, columns.in_cloud, self._changed, counts, self._corner)
-        return MapUpdate(
+    def preview(self) -> MapUpdate:
+        """The same tiles, with nothing altered."""
+        return self._draw()[0]
+
+    def _draw(self) -> tuple[MapUpdate, Fates]:
+        rules, voxels, tiles = self._rules, self._store.voxels, np.argwhere(self._changed).copy()
+        ground = find_ground(voxels, self._trail, self._lidar_xyz - self._corner, self._base_z, rules)
+        columns, fates = judge_columns(voxels, ground, self._driven, rules)
+        marks = draw_tiles(columns, ground, self._lowest_beam, tiles, rules)
+        np.maximum(marks, tiles_of(self._driven, tiles, self._side) * np.uint8(Mark.DRIVEN), out=marks)
+        point_counts, points = self._points_by_tile(fates.in_cloud)
+        update = MapUpdate(
             cell_m=rules.cell_m,
-            submaps_ns=self._submaps_ns[rows, cols],
-            driven_m=self._driven_m[rows, cols],
-            places=np.column_stack([cols, rows]) + self._first_tile,
-            ground_m=self._tile_heights(ground, rows, cols),
-            marks=self._tiles_of(cells, rows, cols),
-            point_counts=counts[rows, cols],
+            T_odom_grid=self._T_odom_grid,
+            submaps_ns=self._submaps_ns[self._changed],
+            driven_m=np.column_stack([self._entered_m[self._changed], np.full(len(tiles), self._driven_m)]),
+            places=tiles[:, ::-1] + self._first_tile,
+            ground_m=tiles_of(ground.height, tiles, self._side).mean(axis=(1, 2), dtype=np.float64),
+            marks=marks,
+            point_counts=point_counts,
             points=points,
         )
+        return update, fates
 
-    def forget_changes(self) -> None:
-        self._changed[:] = False
-
-    def _tiles_of(self, layer: NDArray[Any], rows: Ints, cols: Ints) -> NDArray[Any]:
-        size = len(layer) // self._side
-        return np.ascontiguousarray(layer.reshape(self._side, size, self._side, size)[rows, :, cols])
-
-    def _tile_heights(self, ground: Ground, rows: Ints, cols: Ints) -> Floats:
-        heights = self._tiles_of(ground.height, rows, cols)
-        return heights.mean(axis=(1, 2), dtype=np.float64)
+    def _points_by_tile(self, in_cloud: Bools) -> tuple[Ints, Floats32]:
+        """How many of these voxels each changed tile has, and their points, tile after tile."""
+        voxels, counts = self._store.voxels, np.zeros(self._changed.shape, np.int64)
+        chosen = np.empty(len(voxels), np.int32)
+        points = np.empty((_choose(chosen, counts, voxels, in_cloud, self._changed), 4), np.float32)
+        starts = counts.cumsum().reshape(counts.shape) - counts
+        _gather(points, starts, voxels, chosen, self._corner)
+        return counts[self._changed], points
 
 
-@kernel
+@lean_kernel
 def _paint_track(driven: Bools, start: Floats, end: Floats, rules: Rules) -> None:
     """Set the cells whose middles lie within the robot's radius of a line."""
     x0, y0, x1, y1 = start[0] / rules.cell_m, start[1] / rules.cell_m, end[0] / rules.cell_m, end[1] / rules.cell_m
@@ -165,7 +171,7 @@ def _paint_track(driven: Bools, start: Floats, end: Floats, rules: Rules) -> Non
                 driven[row, col] = True
 
 
-@kernel
+@lean_kernel
 def _note_reach(changed: Bools, x: float, y: float, rules: Rules) -> None:
     """Set the tiles that are at least partly in range of a spot."""
     tile_m = TILE_CELLS * rules.cell_m
@@ -176,24 +182,24 @@ def _note_reach(changed: Bools, x: float, y: float, rules: Rules) -> None:
             changed[row, col] |= gap_x**2 + gap_y**2 <= (rules.range_m + rules.radius_m) ** 2
 
 
-@kernel
-def _points_by_tile(voxels: Voxels, in_cloud: Bools, wanted: Bools, counts: Ints, corner: Floats) -> Floats32:
-    """The chosen voxels of the wanted tiles as points in the odom frame, tile after tile. Fills in the counts."""
+@lean_kernel
+def _choose(chosen: Ints32, counts: Ints, voxels: Voxels, in_cloud: Bools, changed: Bools) -> int:
+    total = 0
     for i in range(len(voxels)):
-        tile = voxels[i]["row"] // TILE_COLUMNS, voxels[i]["col"] // TILE_COLUMNS
-        counts[tile] += in_cloud[i] and wanted[tile]
-    ends, total = np.empty(counts.shape, np.int64), 0
-    for row in range(len(counts)):
-        for col in range(len(counts)):
-            ends[row, col] = total
-            total += counts[row, col]
-    points = np.empty((total, 4), np.float32)
-    for i in range(len(voxels)):
-        voxel = voxels[i]
-        tile = voxel["row"] // TILE_COLUMNS, voxel["col"] // TILE_COLUMNS
-        if in_cloud[i] and wanted[tile]:
-            at = ends[tile]
-            points[at, 0], points[at, 1] = voxel["x"] + corner[0], voxel["y"] + corner[1]
-            points[at, 2], points[at, 3] = voxel["z"], voxel["intensity"]
-            ends[tile] += 1
-    return points
+        tile = np.uint32(voxels[i]["row"] // TILE_COLUMNS), np.uint32(voxels[i]["col"] // TILE_COLUMNS)
+        chosen[np.uint32(total)] = i
+        counts[tile] += in_cloud[i] & changed[tile]
+        total += in_cloud[i] & changed[tile]
+    return total
+
+
+@lean_kernel
+def _gather(points: Floats32, starts: Ints, voxels: Voxels, chosen: Ints32, corner: Floats) -> None:
+    x, y = corner[0], corner[1]
+    for i in range(len(points)):
+        voxel = voxels[np.uint32(chosen[i])]
+        tile = np.uint32(voxel["row"] // TILE_COLUMNS), np.uint32(voxel["col"] // TILE_COLUMNS)
+        at = np.uint32(starts[tile])
+        points[at, 0], points[at, 1] = voxel["x"] + x, voxel["y"] + y
+        points[at, 2], points[at, 3] = voxel["z"], voxel["intensity"]
+        starts[tile] += 1

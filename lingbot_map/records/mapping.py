@@ -10,7 +10,7 @@ from lingbot_map.arrays import Floats, Floats32, Ints
 
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100  # a grid's cells, as in nav_msgs/OccupancyGrid
 TILE_CELLS = 64  # along each side of a tile
-SLICE_M = 0.1  # a voxel is this high, and 2 x 2 cells wide
+SLICE_M = 0.1  # a voxel is this high and 2 x 2 cells wide; z = 0, where floors often lie, is in the middle of one
 
 Cells = NDArray[np.int8]
 Marks = NDArray[np.uint8]
@@ -34,11 +34,12 @@ OCCUPIED_MARKS = np.isin(list(Mark), (Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED
 
 @dataclass(frozen=True)
 class MapUpdate:
-    """Tiles in the odom frame. Each replaces what was sent before for the same submap and place."""
+    """Tiles in the grid frame. Each replaces what came before it for the same submap and place."""
 
     cell_m: float
+    T_odom_grid: Floats  # the grid frame is the odom frame, levelled once at the start
     submaps_ns: Ints  # (N,) the submap of each tile, named by the stamp of the pose that it hangs on
-    driven_m: Floats  # (N,) how far the robot had driven by that stamp
+    driven_m: Floats  # (N, 2) how far the robot had driven by that stamp, and by now
     places: Ints  # (N, 2) x and y of the lower-left corner, in tiles
     ground_m: Floats  # (N,) the typical height of the ground
     marks: Marks  # (N, 64, 64) with row 0 the lowest y

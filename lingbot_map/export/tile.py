@@ -1,0 +1,85 @@
+"""What is known of one place at one level, from one visit or several."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lingbot_map.arrays import Bools, Floats32, Ints
+from lingbot_map.records.mapping import FREE_MARKS, OCCUPIED_MARKS, SLICE_M, TILE_CELLS, Mark, Marks
+
+Place = tuple[int, int]
+
+# The mark that results from an older (row) and a newer (column) one.
+OVERLAY = np.maximum.outer(np.arange(len(Mark)), np.arange(len(Mark))).astype(np.uint8)
+OVERLAY[Mark.SURELY_OCCUPIED, Mark.SURELY_FREE] = Mark.SURELY_FREE
+
+
+class Visit(NamedTuple):
+    marks: Marks
+    points: Floats32
+
+
+@dataclass(frozen=True)
+class Tile:
+    """In the grid frame."""
+
+    place: Place
+    cell_m: float
+    submap_ns: int
+    driven_m: tuple[float, float]  # when it was first and last drawn
+    ground_m: float
+    known_cells: int
+    marks: Marks
+    visits: tuple[Visit, ...]  # the newest first
+
+    @property
+    def middle(self) -> tuple[float, float, float]:
+        """On the ground."""
+        tile_m = TILE_CELLS * self.cell_m
+        return (self.place[0] + 0.5) * tile_m, (self.place[1] + 0.5) * tile_m, self.ground_m
+
+    @property
+    def free_m2(self) -> float:
+        return np.count_nonzero(FREE_MARKS[self.marks]) * self.cell_m**2
+
+    def under(self, newer: "Tile") -> "Tile":
+        """Both as one."""
+        marks = OVERLAY.take(self.marks * np.uint8(len(Mark)) + newer.marks)
+        return replace(
+            max(self, newer, key=lambda tile: tile.known_cells),
+            driven_m=(self.driven_m[0], newer.driven_m[1]),
+            known_cells=int(np.count_nonzero(marks)),
+            marks=marks,
+            visits=newer.visits + self.visits,
+        )
+
+    def as_one_visit(self) -> "Tile":
+        return replace(self, visits=(Visit(self.marks, self.points()),))
+
+    def points(self) -> Floats32:
+        """One point to a voxel, from the newest visit that has it, and none of what another visit found gone."""
+        if len(self.visits) == 1:
+            return self.visits[0].points
+        is_free = _by_column(FREE_MARKS.take(self.marks)) & ~_by_column(OCCUPIED_MARKS.take(self.marks))
+        parts, taken = [], np.zeros(0, np.int64)
+        for marks, points in self.visits:
+            columns = self._columns_of(points)
+            voxels = np.rint(points[:, 2] / SLICE_M).astype(np.int64) * (TILE_CELLS // 2) ** 2 + columns
+            gone = _by_column(OCCUPIED_MARKS.take(marks)) & is_free
+            parts.append(points.compress(~gone.take(columns) & ~np.isin(voxels, taken), axis=0))
+            taken = np.concatenate([taken, voxels])
+        return np.concatenate(parts)
+
+    def _columns_of(self, points: Floats32) -> Ints:
+        side = TILE_CELLS // 2
+        col, row = (
+            np.clip(points[:, axis] / (2 * self.cell_m) - self.place[axis] * side, 0, side - 1).astype(np.int64)
+            for axis in (0, 1)
+        )
+        return row * side + col
+
+
+def _by_column(cells: Bools) -> Bools:
+    """Whether any of each 2 x 2 cells is set."""
+    return (cells[::2] | cells[1::2]).view(np.uint16) != 0

@@ -1,0 +1,65 @@
+"""Image operations on the window's square layers. The window's rim is never seen, so they may wrap round."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lingbot_map.arrays import Bools, Ints
+from lingbot_map.jit import lean_kernel
+
+Layer = NDArray[Any]
+SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0))  # rows up and columns across
+
+
+def beside(layer: Layer, side: tuple[int, int], away: int = 1) -> Layer:
+    """In each place, the value that lies so far to that side of it."""
+    flat = layer.ravel()
+    by = away * (side[0] * len(layer) + side[1])
+    return np.concatenate((flat[by:], flat[:by])).reshape(layer.shape)
+
+
+def sides_in(mask: Bools) -> NDArray[np.uint8]:
+    """How many of its four neighbours are set."""
+    first, *others = (beside(mask, side).view(np.uint8) for side in SIDES)
+    return sum(others, first)
+
+
+def summed(layer: Layer, reach: int = 1) -> Layer:
+    """The sum over the square that reaches so far to each side. For a mask, whether any is set."""
+    for side in ((0, 1), (1, 0)):
+        layer = sum((beside(layer, side, away) for away in range(-reach, reach + 1) if away), layer)
+    return layer
+
+
+def enlarged(layer: Layer, times: int) -> Layer:
+    """A layer of bytes, 1, 2, 4 or 8 times as fine. Along rows, widening the integers is far faster than `repeat`."""
+    ones = np.ones(times, np.uint8).view(f"u{times}")
+    return np.multiply(layer, ones, order="C").view(layer.dtype).repeat(times, axis=-2)
+
+
+def tiles_of(layer: Layer, tiles: Ints, side: int) -> Layer:
+    """The squares at these rows and columns, out of a layer that is `side` of them wide."""
+    size = len(layer) // side
+    return layer.reshape(side, size, side, size)[tiles[:, 0], :, tiles[:, 1]]
+
+
+def between(ends: Bools, passable: Bools, longest: int) -> Bools:
+    """The runs of up to `longest` passable places, along a row or a column, that have an end on both sides."""
+    runs = np.zeros(ends.size, np.bool_)
+    passable = passable & ~ends
+    for side, stride in (((0, 1), 1), ((1, 0), len(ends))):
+        starts = np.flatnonzero(ends & beside(passable, side))
+        _mark_runs(runs, starts, ends.ravel(), passable.ravel(), stride, longest)
+    return runs.reshape(ends.shape)
+
+
+@lean_kernel
+def _mark_runs(runs: Bools, starts: Ints, ends: Bools, passable: Bools, stride: int, longest: int) -> None:
+    for start in starts:
+        stop, last = start + stride, min(start + (longest + 1) * stride, len(ends) - stride)
+        while stop < last and passable[stop]:
+            stop += stride
+        if stop <= last and ends[stop]:
+            for place in range(start + stride, stop, stride):
+                runs[place] = True
