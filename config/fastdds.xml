@@ -6,7 +6,7 @@
     <transport_descriptor>
       <transport_id>large_shared_memory</transport_id>
       <type>SHM</type>
-      <segment_size>16777216</segment_size>
+      <segment_size>8388608</segment_size>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="lingbot_map" is_default_profile="true">
@@ -17,7 +17,7 @@
       <useBuiltinTransports>true</useBuiltinTransports>
       <!-- For UDP. Linux caps them at net.core.wmem_max and net.core.rmem_max. -->
       <sendSocketBufferSize>1048576</sendSocketBufferSize>
-      <listenSocketBufferSize>4194304</listenSocketBufferSize>
+      <listenSocketBufferSize>2097152</listenSocketBufferSize>
     </rtps>
   </participant>
 </profiles>

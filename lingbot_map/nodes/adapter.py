@@ -8,11 +8,12 @@ from sensor_msgs.msg import Imu, PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
+from lingbot_map.errors import InputError
 from lingbot_map.meter import Meter
 from lingbot_map.nodes.cdr import imu_from
 from lingbot_map.nodes.channels import CAPTURES, IMU_BATCHES, Outlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
-from lingbot_map.nodes.sensor import Sensor, published_topics, read_static_transforms
+from lingbot_map.nodes.sensor import Sensor, StaticTransforms, published_topics
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.sensors.adapter import Adapter, warm_up
 from lingbot_map.sensors.laps import Laps
@@ -33,7 +34,7 @@ class AdapterNode(StageNode):
         settings = self.settings.adapter
         self._mounts, self._laps = Mounts(settings), Laps()
         self._batches, self._batched_ns = Outlet(self, wiring, IMU_BATCHES), 0
-        self._static = read_static_transforms(self, partial(self._add, TF))
+        self._static = StaticTransforms(self, partial(self._add, TF))
         points_topic, imu_topic = settings.points_topic or USUAL_POINTS_TOPIC, settings.imu_topic or USUAL_IMU_TOPIC
         self._lidar = Sensor(self, PointCloud2, points_topic, CAPTURES.depth, self._on_cloud, "points")
         self._imu = Sensor(self, Imu, imu_topic, 4000, partial(self._sort, IMU), "imu", imu_from)
@@ -59,8 +60,8 @@ class AdapterNode(StageNode):
 
     def finish(self) -> None:
         try:
-            for reader in (*self._static, self._imu.reader, self._lidar.reader):
-                reader.drain()
+            self._lidar.reader.drain()
+            self._imu.reader.drain()
         finally:
             super().finish()
 
@@ -70,7 +71,12 @@ class AdapterNode(StageNode):
 
     def figures(self) -> dict[str, object]:
         lidar, imu = self._lidar.pulse, self._imu.pulse
-        return {"dropped": lidar.missing, "lidar_hz": round(lidar.rate_hz, 1), "imu_hz": round(imu.rate_hz, 1)}
+        return {
+            "dropped": lidar.missing,
+            "lidar_hz": round(lidar.rate_hz, 1),
+            "imu_hz": round(imu.rate_hz, 1),
+            "imu_gaps": imu.missing,
+        }
 
     def problems(self) -> Iterator[Problem]:
         lidar, imu = self._lidar, self._imu
@@ -80,7 +86,7 @@ class AdapterNode(StageNode):
             return
         if self._stage.is_waiting and not self._mounts.frames():
             topics = ", ".join(published_topics(self, TFMessage)) or "no topic"
-            yield WARN, f"Nothing has come on {self._static[0].subscription.topic_name}. Transforms are on {topics}."
+            yield WARN, f"Nothing has come on {self._static.topic}. Transforms are on {topics}."
         # Each stamp against the time of its publication, so that a queue of old clouds does not pass for a clock.
         lidar_s, imu_s = ((each.pulse.stamp_ns - each.reader.published_ns) * 1e-9 for each in (lidar, imu))
         if imu.pulse.count and not imu.is_silent and abs(imu_s - lidar_s) > APART_S:
@@ -93,6 +99,7 @@ class AdapterNode(StageNode):
             )
 
     def _on_cloud(self, cloud: Message) -> None:
+        self._static.drain()
         self._imu.reader.drain()
         self.label = replace(self.label, published_ns=self._lidar.reader.published_ns)
         self._sort(CLOUD, cloud)
@@ -104,14 +111,19 @@ class AdapterNode(StageNode):
             self.begin_map()
         for each in messages:
             self._add(*each)
+        self._imu.reader.wakes = self._stage.is_waiting  # then the very next message may complete a sweep
 
     def _add(self, msgtype: str, message: Message | None) -> None:
-        with self.reporting_faults():
-            for capture in (self.meter.sweep if msgtype == CLOUD else self.meter.timed)(
-                self._stage.add, msgtype, message
-            ):
+        try:
+            if msgtype == CLOUD:
+                captures = self.meter.sweep(self._stage.add, msgtype, message)
+            else:  # to time these would cost more than they do
+                captures = self._stage.add(msgtype, message)
+        except InputError as fault:
+            self.report_fault(fault)
+        else:
+            for capture in captures:
                 self.send(capture)
-        self._imu.reader.wakes = self._stage.is_waiting  # then the very next message may complete a sweep
 
     def _pass_imu_on(self) -> None:
         self._imu.reader.drain()

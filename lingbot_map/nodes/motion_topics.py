@@ -11,7 +11,7 @@ from tf2_msgs.msg import TFMessage
 
 from lingbot_map.nodes.cdr import odometry_bytes, pose_bytes, tf_bytes
 from lingbot_map.nodes.loop import LoopNode
-from lingbot_map.nodes.sensor import read_static_transforms
+from lingbot_map.nodes.sensor import StaticTransforms
 from lingbot_map.odometry.reframing import with_odom_frame
 from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.links import Link, Links
@@ -32,7 +32,7 @@ class MotionTopics:
         self._own: deque[bytes] = deque(maxlen=2 * QUEUED_TRANSFORMS)  # rclpy does not say who published a message
         any_publisher = QoSProfile(depth=QUEUED_TRANSFORMS, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._others = node.read(TFMessage, "/tf", any_publisher, self._on_tf, wakes=False, raw=True)
-        read_static_transforms(node, self._on_static)
+        self._static = StaticTransforms(node, self._on_static)
         self._listened_s = monotonic() + LISTEN_S
 
     @property
@@ -47,6 +47,7 @@ class MotionTopics:
             self._pose.publish(pose_bytes(_in_map(estimate), self._map_frame))
 
     def publish_correction(self, estimate: Estimate) -> None:
+        self._static.drain()
         self._others.drain()
         self._broadcast(self._links.map_link(estimate), estimate.stamp_ns + AHEAD_NS)
 

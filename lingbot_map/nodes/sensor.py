@@ -99,6 +99,14 @@ def published_topics(node: LoopNode, kind: Any) -> list[str]:
     ]
 
 
-def read_static_transforms(node: LoopNode, receive: Callable[[Message], None]) -> list[Reader]:
-    """Both ways: a bag that was recorded without its QoS is played as volatile, which a latched reader cannot hear."""
-    return [node.read(TFMessage, "/tf_static", qos, receive) for qos in (latched(100), QoSProfile(depth=100))]
+class StaticTransforms:
+    """Read both ways: a bag recorded without its QoS is played as volatile, which a latched reader cannot hear."""
+
+    def __init__(self, node: LoopNode, receive: Callable[[Message], None]) -> None:
+        both = latched(100), QoSProfile(depth=100)
+        self._readers = [node.read(TFMessage, "/tf_static", qos, receive, wakes=False) for qos in both]
+        self.topic = self._readers[0].subscription.topic_name
+
+    def drain(self) -> None:
+        for reader in self._readers:
+            reader.drain()

@@ -1,7 +1,6 @@
 """What the nodes have in common: each takes records from the stage before it, and hands its own to the next."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from secrets import randbits
 from time import monotonic
 from typing import Any, ClassVar
@@ -74,14 +73,10 @@ class StageNode(LoopNode):
             return []
         return [f"Messages dropped because the {self.stage_name} node started late or fell behind: {self._missed}."]
 
-    @contextmanager
-    def reporting_faults(self) -> Iterator[None]:
+    def report_fault(self, fault: InputError) -> None:
         """Bad input goes to the log and the report, and the node runs on: the map so far can still be saved."""
-        try:
-            yield
-        except InputError as fault:
-            self._fault = str(fault)
-            self.diagnostics.note(ERROR, self._fault)
+        self._fault = str(fault)
+        self.diagnostics.note(ERROR, self._fault)
 
     def begin_map(self) -> None:
         self.end_map()
@@ -91,8 +86,7 @@ class StageNode(LoopNode):
 
     def end_map(self) -> None:
         if self._run:
-            with self.reporting_faults():
-                self.flush()
+            self._attempt(self.flush)
             self.send(None, ends=True)
             self._run = 0
 
@@ -130,10 +124,15 @@ class StageNode(LoopNode):
         self.label = label
         self._missed += max(label.number - expected, 0)
         if record is not None:
-            with self.reporting_faults():
-                self.add(record)
+            self._attempt(self.add, record)
         if label.ends:
             self.end_map()
+
+    def _attempt(self, work: Callable[..., None], *arguments: object) -> None:
+        try:
+            work(*arguments)
+        except InputError as fault:
+            self.report_fault(fault)
 
     def _report(self) -> None:
         status = self.statuses()[-1]

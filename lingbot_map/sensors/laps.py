@@ -10,16 +10,17 @@ class Laps:
     """Holds back the messages from the past, until it is clear whether they are strays or begin a new lap."""
 
     def __init__(self) -> None:
-        self._held: dict[str, list[Message]] = {CLOUD: [], IMU: []}
+        self._held: dict[str, list[tuple[str, Message]]] = {CLOUD: [], IMU: []}
 
     def add(
         self, msgtype: str, message: Message | None, newest_ns: int | None
     ) -> tuple[bool, list[tuple[str, Message]]]:
         """Whether a new lap begins, and the messages to go on with. `newest_ns` is the sensor's latest good stamp."""
-        self._held[msgtype].append(message)
+        held = self._held[msgtype]
+        held.append((msgtype, message))
         if message is None or newest_ns is None or not 0 < stamp_ns_of(message) < newest_ns - BACK_NS:
             return False, self._release(msgtype)
-        if len(self._held[msgtype]) <= MOST_HELD[msgtype]:
+        if len(held) <= MOST_HELD[msgtype]:
             return False, []
         if msgtype == IMU:
             return False, self._release(IMU)
@@ -27,4 +28,4 @@ class Laps:
 
     def _release(self, msgtype: str) -> list[tuple[str, Message]]:
         held, self._held[msgtype] = self._held[msgtype], []
-        return [(msgtype, message) for message in held]
+        return held
