@@ -20,4 +20,14 @@
       <listenSocketBufferSize>2097152</listenSocketBufferSize>
     </rtps>
   </participant>
+  <!-- A lost message is sent again after the next heartbeat, which usually takes up to 3 s. -->
+  <publisher profile_name="lingbot_map_writer" is_default_profile="true">
+    <times>
+      <heartbeatPeriod>
+        <sec>0</sec>
+        <nanosec>250000000</nanosec>
+      </heartbeatPeriod>
+    </times>
+    <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
+  </publisher>
 </profiles>

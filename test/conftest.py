@@ -18,6 +18,8 @@ if os.getenv("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).parent.parent / "config/fastdds.xml")
+pytest.register_assert_rewrite("live_robot")
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +56,21 @@ def built(lingbot_map, bag, tmp_path_factory):
     result = lingbot_map("build", bag, "-o", folder)
     assert result.returncode == 0, result.stderr
     return folder
+
+
+@pytest.fixture(scope="session")
+def messages(drive):
+    return list(drive.messages())
+
+
+@pytest.fixture
+def robot(tmp_path, monkeypatch):
+    from live_robot import Robot, rclpy
+
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "log"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    rclpy.init()
+    robot = Robot(tmp_path)
+    yield robot
+    robot.close()
+    rclpy.shutdown()

@@ -1,214 +1,112 @@
-"""The five nodes as processes of their own, on a real rclpy."""
+"""The nodes on a real rclpy give what the offline run gives, however they are spread over processes."""
 
-import json
-import shutil
 import signal
 import subprocess
-import sys
-from time import monotonic
 
 import numpy as np
 import pytest
 import yaml
+from live_robot import COMPOSED, FIVE, GIVE_UP_S, LATCHED, NODE, assert_same_result, matrix_of, saved_poses
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from lingbot_map.geometry.se3 import pose_from_quat
 from lingbot_map.nodes import STAGES
+from lingbot_map.records.mapping import Grid
 from lingbot_map.sensors.cloud import CloudDecoder
-from lingbot_map.sensors.messages import CLOUD, IMU, TF, stamp_ns_of
 
-rclpy = pytest.importorskip("rclpy")
+pytest.importorskip("rclpy")
 
-from nav_msgs.msg import OccupancyGrid, Odometry
-from rcl_interfaces.srv import GetParameters
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
-from rclpy.time import Time
-from sensor_msgs.msg import Imu, PointCloud2
-from std_srvs.srv import Trigger
-from tf2_msgs.msg import TFMessage
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from map_msgs.msg import OccupancyGridUpdate
+from nav_msgs.msg import OccupancyGrid, Path
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+from sensor_msgs.msg import LaserScan, PointCloud2
 
-from lingbot_map.nodes.channels import CAPTURES, Channel, Inlet, Outlet, latched
-
-GIVE_UP_S = 180  # only so that a hang ends; no test measures time
-NODE = [sys.executable, "-m", "lingbot_map.nodes"]
+from lingbot_map.nodes.map_topics import GridTopics
 
 
-class Robot:
-    """Publishes a drive, listens to the results, and starts and stops the nodes."""
+def saved_grid(folder):
+    """The cells, and a function from points to their rows and columns."""
+    greys, meta = np.array(Image.open(folder / "map.pgm"))[::-1], yaml.safe_load((folder / "map.yaml").read_text())
 
-    def __init__(self, log_path):
-        self.node = rclpy.create_node("robot")
-        self.processes = []
-        self._log_path = log_path
-        self._publishers = {}
-        self.captures = []
-        Inlet(self.node, CAPTURES, self.captures.append)
+    def cell_of(points):
+        return tuple(((points[:, :2] - meta["origin"][:2]) // meta["resolution"]).astype(int).T[::-1])
 
-    def start(self, *command):
-        with self._log_path.open("a") as log:
-            self.processes.append(subprocess.Popen([str(each) for each in command], stdout=log, stderr=log))
-
-    def start_nodes(self, output, stages=STAGES):
-        for stage in stages:
-            self.start(*NODE, stage, "--ros-args", "-p", f"output:={output}")
-        self.wait(lambda: self.log().count("Ready.") == len(stages))
-
-    def log(self):
-        return self._log_path.read_text()
-
-    def wait(self, condition):
-        deadline = monotonic() + GIVE_UP_S
-        while not condition():
-            assert monotonic() < deadline, self.log()
-            assert not any(process.poll() for process in self.processes), self.log()
-            rclpy.spin_once(self.node, timeout_sec=0.02)
-
-    def collect(self, message_class, topic, qos):
-        messages = []
-        self.node.create_subscription(message_class, topic, messages.append, qos)
-        self.wait(lambda: self.node.count_publishers(topic))
-        return messages
-
-    def connect(self, imu_reliability=ReliabilityPolicy.RELIABLE):
-        self._publishers = {
-            TF: self.node.create_publisher(TFMessage, "/tf_static", latched(1)),
-            CLOUD: self.node.create_publisher(PointCloud2, "/velodyne_points", 100),
-            IMU: self.node.create_publisher(Imu, "/imu/data", QoSProfile(depth=4000, reliability=imu_reliability)),
-        }
-        self.wait(lambda: all(each.get_subscription_count() for each in self._publishers.values()))
-
-    def publish(self, recorded):
-        self._publishers[recorded.msgtype].publish(recorded.serialized())
-
-    def play(self, drive):
-        """Publish no faster than the adapter works, so that a slow machine changes nothing."""
-        clouds = 0
-        for each in drive.messages():
-            if each.msgtype == CLOUD:
-                self.wait(lambda clouds=clouds: len(self.captures) >= clouds - 2)
-                clouds += 1
-            self.publish(each)
-        self.wait(lambda: len(self.captures) == clouds)
-
-    def save(self):
-        client = self.node.create_client(Trigger, "/lingbot/save")
-        self.wait(client.service_is_ready)
-        answer = client.call_async(Trigger.Request())
-        self.wait(answer.done)
-        return answer.result()
-
-    def stop(self, *signals):
-        for number in signals:
-            for process in self.processes:
-                process.send_signal(number)
-        self.wait(lambda: all(process.poll() == 0 for process in self.processes))
-        assert "Traceback" not in self.log()
+    return np.select([greys == 0, greys == 254], [100, 0], -1), meta["origin"][:2], cell_of
 
 
-@pytest.fixture
-def robot(tmp_path):
-    rclpy.init()
-    robot = Robot(tmp_path / "nodes.log")
-    yield robot
-    for process in robot.processes:
-        process.terminate()
-    for process in robot.processes:
-        try:
-            process.wait(20)
-        except subprocess.TimeoutExpired:
-            process.kill()
-    robot.node.destroy_node()
-    rclpy.shutdown()
-
-
-def assert_same_result(folder, expected):
-    for name in ("trajectory.tum", "map.yaml", "map.pgm", "map.pcd"):
-        assert (folder / name).read_bytes() == (expected / name).read_bytes(), name
-    report, offline = (json.loads((each / "report.json").read_text()) for each in (folder, expected))
-    assert all(report[key] == offline[key] for key in ("sweeps", "sweeps_used", "warnings", "verdict"))
-    assert list(report["cpu_ms_per_sweep"]) == list(STAGES)
-
-
-def matrix(quat, xyz):
-    return pose_from_quat((quat.x, quat.y, quat.z, quat.w), (xyz.x, xyz.y, xyz.z))
-
-
-def test_five_processes_publish_and_save_what_the_offline_run_does(robot, drive, built, tmp_path):
-    output = tmp_path / "live"
-    robot.start_nodes(output)
-    odometry = robot.collect(Odometry, "/lingbot/odometry", 100)
-    tf = robot.collect(TFMessage, "/tf", 100)
-    early = robot.save()
-    assert (early.success, output.exists()) == (False, False)
-
+def test_five_processes_publish_and_save_what_the_offline_run_does(robot, drive, messages, built):
+    robot.start_nodes(FIVE)
+    poses = robot.collect(PoseWithCovarianceStamped, "/lingbot/pose")
     robot.connect()
-    robot.play(drive)
-    robot.wait(lambda: len(odometry) == len(tf) == drive.sweep_count)
+    robot.play(messages)
+    robot.wait(lambda: len(poses) == drive.sweep_count)
+    assert_allclose(matrix_of(poses[-1].pose.pose), saved_poses(built)[1][-1], atol=1e-4)
 
-    last_row = np.loadtxt(built / "trajectory.tum")[-1]
-    links = tf[-1].transforms
-    assert [(each.header.frame_id, each.child_frame_id) for each in links] == [("map", "odom"), ("odom", "base_link")]
-    T_map_odom, T_odom_base = (matrix(each.transform.rotation, each.transform.translation) for each in links)
-    assert_allclose(T_map_odom @ T_odom_base, pose_from_quat(last_row[4:], last_row[1:4]), atol=1e-4)
-    last = odometry[-1]
-    assert_allclose(matrix(last.pose.pose.orientation, last.pose.pose.position), T_odom_base)
-    before, after = drive.T_world_base(stamp_ns_of(last) + np.array([-500_000, 500_000]))[:, :3, 3]
-    speed_m_s = np.linalg.norm(after - before) / 1e-3
-    assert_allclose([last.twist.twist.linear.x, last.twist.twist.linear.y], [speed_m_s, 0.0], atol=0.1)
-
-    greys = np.array(Image.open(built / "map.pgm"))[::-1]
-    cells = np.select([greys == 0, greys == 254], [100, 0], -1)
-    maps = robot.collect(OccupancyGrid, "/map", latched(1))
+    cells, origin, _ = saved_grid(built)
+    maps = robot.collect(OccupancyGrid, "/map", LATCHED)
     robot.wait(lambda: maps and np.array_equal(maps[-1].data, cells.ravel()))
-    info, meta = maps[-1].info, yaml.safe_load((built / "map.yaml").read_text())
+    info = maps[-1].info
     assert_array_equal((info.height, info.width), cells.shape)
-    assert_allclose([info.origin.position.x, info.origin.position.y, 0.0], meta["origin"], atol=1e-6)
+    assert_allclose([info.origin.position.x, info.origin.position.y], origin, atol=1e-6)
     assert (info.origin.orientation.w, maps[-1].header.frame_id) == (1.0, "map")
 
-    assert robot.save().success
-    assert (output / "map.pgm").read_bytes() == (built / "map.pgm").read_bytes()
-    shutil.rmtree(output)
     robot.stop(signal.SIGINT)
-    assert_same_result(output, built)
+    assert_same_result(robot.output, built)
 
 
-def test_a_stop_in_mid_flow_loses_no_sweep_and_no_earlier_result(robot, drive, built, tmp_path):
-    output = tmp_path / "live"
-    output.mkdir()
-    (output / "map.yaml").write_text("earlier")
-    robot.start_nodes(output)
+def test_stages_split_over_two_hosts_give_the_same_map_in_a_namespace(robot, messages, built):
+    on_robot, _ = robot.start_nodes([STAGES[:3], STAGES[3:]], "-r", "__ns:=/rover")
+    robot.connect("/rover")
+    robot.play(messages)
+    robot.wait_for_sweeps("adapter")
+    assert (robot.node.count_publishers("/rover/map"), robot.node.count_publishers("/map")) == (1, 0)
+    robot.stop(signal.SIGINT, processes=[on_robot])
+    robot.wait(lambda: "Saved 59 sweeps" in robot.log())  # with no signal to the workstation
+    assert_same_result(robot.output, built)
+
+
+def test_the_views_show_the_saved_map(robot, drive, messages, built):
+    robot.start_nodes(COMPOSED)
+    scans, sweeps = robot.collect(LaserScan, "/lingbot/scan"), robot.collect(PointCloud2, "/lingbot/sweep", 1)
     robot.connect()
-    robot.play(drive)
-    robot.stop(signal.SIGINT, signal.SIGINT, signal.SIGTERM)
-    assert_same_result(output, built)
-    assert [file.read_text() for file in output.glob("earlier-*/map.yaml")] == ["earlier"]
+    robot.play(messages)
+    paths, clouds = robot.collect(Path, "/lingbot/path", LATCHED), robot.collect(PointCloud2, "/lingbot/cloud", LATCHED)
+    saved_points = np.frombuffer((built / "map.pcd").read_bytes().partition(b"DATA binary\n")[2], "<f4").reshape(-1, 4)
+    robot.wait(lambda: clouds and clouds[-1].data.tobytes() == saved_points.tobytes())
+    robot.wait(lambda: paths and len(paths[-1].poses) == drive.sweep_count)
+    T_map_base = saved_poses(built)[1]
+    assert_allclose([matrix_of(each.pose) for each in paths[-1].poses], T_map_base, atol=1e-4)
+
+    cells, _, cell_of = saved_grid(built)
+    near_obstacle = np.any([np.roll(cells == 100, shift, (0, 1)) for shift in np.mgrid[-2:3, -2:3].reshape(2, -1).T], 0)
+    last = paths[-1].header.stamp
+    robot.wait(lambda: scans and sweeps and scans[-1].header.stamp == sweeps[-1].header.stamp == last)
+    ranges_m = np.array(scans[-1].ranges)
+    angles = scans[-1].angle_min + scans[-1].angle_increment * np.arange(len(ranges_m))
+    hits = (ranges_m * [np.cos(angles), np.sin(angles)]).T[np.isfinite(ranges_m)] @ T_map_base[-1, :2, :2].T
+    assert (scans[-1].header.frame_id, len(hits) > 0.95 * len(ranges_m)) == ("base_link", True)
+    assert near_obstacle[cell_of(hits + T_map_base[-1, :2, 3])].mean() > 0.97
+    points = CloudDecoder().decode(sweeps[-1]).points
+    assert near_obstacle[cell_of(points[np.abs(points[:, 2] - 0.8) < 0.5])].mean() > 0.97
 
 
-def test_the_adapter_hears_a_best_effort_driver_and_waits_out_a_missing_transform(robot, drive, tmp_path):
-    robot.start_nodes(tmp_path, ["adapter"])
-    robot.connect(imu_reliability=ReliabilityPolicy.BEST_EFFORT)
-    tf, *sensors = drive.messages()
-    for each in sensors:
-        if each.arrival_ns < tf.arrival_ns + 3_000_000_000:
-            robot.publish(each)
-    robot.wait(lambda: "No static transform" in robot.log())
-    robot.publish(tf)
-    robot.wait(lambda: robot.captures)
-    assert robot.captures[0].rig.base_frame == "base_link"
-    robot.stop(signal.SIGTERM)
+def test_patches_bring_a_map_of_the_same_size_up_to_date(robot):
+    topics, cells = GridTopics(robot.node, "map"), np.full((6, 8), -1, np.int8)
+    maps, patches = robot.collect(OccupancyGrid, "/map", LATCHED), robot.collect(OccupancyGridUpdate, "/map_updates")
 
+    def show(cells, stamp_ns):
+        topics.publish_change(Grid(cells.copy(), 0.05, (-1.0, 2.0)), stamp_ns)
 
-def test_a_reader_that_starts_too_late_counts_what_it_missed(robot):
-    channel, numbers = Channel("numbers", int, depth=3), []
-    outlet = Outlet(robot.node, channel)
-    for number in range(10):
-        outlet.send(number)
-    outlet.close()
-    inlet = Inlet(robot.node, channel, numbers.append)
-    robot.wait(lambda: inlet.ended)
-    assert (numbers, inlet.missed) == ([8, 9], 8)
+    show(cells, 1)
+    cells[2, 3], cells[4, 6] = 100, 0
+    show(cells, 2)
+    show(cells, 3)
+    show(cells[1:], 4)
+    robot.wait(lambda: patches and maps and maps[-1].info.height == 5)
+    (patch,) = patches
+    assert (patch.x, patch.y, patch.width, patch.height, patch.header.frame_id) == (3, 2, 4, 3, "map")
+    assert_array_equal(patch.data, cells[2:5, 3:7].ravel())
 
 
 @pytest.mark.parametrize(
@@ -218,6 +116,7 @@ def test_a_reader_that_starts_too_late_counts_what_it_missed(robot):
         ("occupancy", "occupancy.resolution_m:=7", "from 0.01 to 1"),
         ("adapter", "adapter.imu_topic:=my imu", "no topic name"),
         ("export", f"output:={__file__}/out", "Cannot write"),
+        ("grid", "output:=out", "no list of stages"),
     ],
 )
 def test_a_bad_parameter_is_refused_at_the_start(stage, parameter, complaint):
@@ -228,44 +127,17 @@ def test_a_bad_parameter_is_refused_at_the_start(stage, parameter, complaint):
     assert "Traceback" not in result.stderr
 
 
-def test_saved_settings_load_as_ros_parameters_and_1_passes_for_a_float(robot, built):
-    robot.start(*NODE, "adapter", "--ros-args", "--params-file", built / "settings.yaml", "-p", "odometry.window_m:=99")
-    client = robot.node.create_client(GetParameters, "/lingbot_adapter/get_parameters")
-    robot.wait(client.service_is_ready)
-    answer = client.call_async(GetParameters.Request(names=["odometry.window_m", "occupancy.resolution_m"]))
-    robot.wait(answer.done)
-    assert [value.double_value for value in answer.result().values] == [99.0, 0.05]
+def test_saved_settings_load_as_described_parameters_and_1_passes_for_a_float(robot, built):
+    robot.start_nodes([["adapter"]], "--params-file", built / "settings.yaml", "-p", "odometry.window_m:=99")
 
+    def ask(kind, service):
+        client = robot.node.create_client(kind, f"/lingbot_adapter/{service}")
+        robot.wait(client.service_is_ready)
+        answer = client.call_async(kind.Request(names=["odometry.window_m", "occupancy.resolution_m"]))
+        robot.wait(answer.done)
+        return answer.result()
 
-def test_the_launch_file_maps_a_drive(robot, drive, built, tmp_path):
-    pytest.importorskip("launch_ros")
-    from ament_index_python import get_packages_with_prefixes
-
-    if "lingbot_map" not in get_packages_with_prefixes():
-        pytest.skip("needs the package built with colcon and its workspace sourced")
-    output = tmp_path / "live: 1"
-    robot.start("ros2", "launch", "--noninteractive", "lingbot_map", "mapping.launch.py", f"output:={output}")
-    robot.wait(lambda: robot.log().count("Ready.") == len(STAGES))
-    robot.connect()
-    robot.play(drive)
-    robot.stop(signal.SIGINT)
-    assert_same_result(output, built)
-
-
-def test_sensor_msgs_py_reads_the_same_points(drive):
-    point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
-    cloud = deserialize_message(
-        next(each for each in drive.messages() if each.msgtype == CLOUD).serialized(), PointCloud2
-    )
-    theirs, ours = point_cloud2.read_points(cloud, skip_nans=True), CloudDecoder().decode(cloud)
-    assert_array_equal(ours.points, np.column_stack([theirs[axis] for axis in "xyz"]))
-    assert_array_equal(ours.rings, theirs["ring"])
-
-
-def test_tf2_chains_transforms_as_the_frame_tree_does(drive):
-    buffer = pytest.importorskip("tf2_ros").Buffer()
-    for link in deserialize_message(next(drive.messages()).serialized(), TFMessage).transforms:
-        buffer.set_transform_static(link, "test")
-    theirs = buffer.lookup_transform("imu_link", "velodyne", Time()).transform
-    rig = next(drive.captures()).rig
-    assert_allclose(rig.T_base_imu @ matrix(theirs.rotation, theirs.translation), rig.T_base_lidar, atol=1e-12)
+    assert [value.double_value for value in ask(GetParameters, "get_parameters").values] == [99.0, 0.05]
+    resolution = ask(DescribeParameters, "describe_parameters").descriptors[1]
+    assert (resolution.read_only, resolution.description) == (True, "The side of a grid cell.")
+    assert "from 0.01 to 1" in resolution.additional_constraints

@@ -9,6 +9,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.export.stage import Export
 from lingbot_map.meter import Meter
 from lingbot_map.records.drawn import Drawn
+from lingbot_map.records.mapping import Grid
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
 from lingbot_map.result_folder import drafted
@@ -24,6 +25,7 @@ class Keeper:
         self.estimates: list[Estimate] = []
         self.version = self.saved_version = 0
         self._statuses: Sequence[StageStatus] = ()
+        self._grid: tuple[int, Grid | None] = 0, None  # with its version
         self._folder: Path | None = None  # where this map was last saved
 
     def add(self, drawn: Drawn | None, statuses: Sequence[StageStatus]) -> None:
@@ -35,6 +37,11 @@ class Keeper:
                 self.meter.sweep(self.export.add_estimate, estimate)
             if drawn.update is not None:
                 self.meter.timed(self.export.add_map, drawn.update)
+
+    def grid(self) -> Grid | None:
+        if self._grid[0] != self.version:
+            self._grid = self.version, self.export.grid()
+        return self._grid[1]
 
     def path(self, most: int) -> list[tuple[int, Floats]]:
         """Stamps and poses in the map frame, spread evenly over the drive up to its latest."""

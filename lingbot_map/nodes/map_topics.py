@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic, thread_time
+from typing import Any
 
 from map_msgs.msg import OccupancyGridUpdate
 from nav_msgs.msg import OccupancyGrid, Path
@@ -10,6 +11,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import PointCloud2
 
+from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.export.keeper import Keeper
 from lingbot_map.export.patch import Patch, change_between
 from lingbot_map.nodes.channels import latched
@@ -20,9 +22,29 @@ CPU_SHARE = 0.05  # the most that one view may take of a core
 MOST_POINTS, MOST_POSES = 1_000_000, 500
 
 
+class GridTopics:
+    def __init__(self, node: Node, frame: str) -> None:
+        self._frame = frame
+        self._map = node.create_publisher(OccupancyGrid, "map", latched(1))
+        self.patches = node.create_publisher(OccupancyGridUpdate, f"{self._map.topic_name}_updates", 5)
+        self._grid: Grid | None = None  # as a reader of both topics has it
+
+    def publish_whole(self, grid: Grid, stamp_ns: int) -> None:
+        self._map.publish(grid_message(grid, stamp_ns, self._frame))
+        self._grid = grid
+
+    def publish_change(self, grid: Grid, stamp_ns: int) -> None:
+        change, self._grid = change_between(self._grid, grid), grid
+        if isinstance(change, Patch):
+            self.patches.publish(patch_message(change, stamp_ns, self._frame))
+        elif change is not None:
+            self.publish_whole(grid, stamp_ns)
+
+
 @dataclass
 class View:
-    publish: Callable[[Keeper], None]
+    build: Callable[[Keeper], Any]
+    publish: Callable[[Any, int], None]  # what was built, with a stamp
     period_s: float
     audience: Publisher | None  # built only while this has a subscriber
     version: int = 0  # of the map that it shows
@@ -31,51 +53,30 @@ class View:
 
 class MapTopics:
     def __init__(self, node: Node, frame: str) -> None:
-        self._frame = frame
-        self._map = node.create_publisher(OccupancyGrid, "map", latched(1))
-        self._patches = node.create_publisher(OccupancyGridUpdate, f"{self._map.topic_name}_updates", 5)
+        self._frame, grid = frame, GridTopics(node, frame)
         self._cloud = node.create_publisher(PointCloud2, "lingbot/cloud", latched(1))
         self._path = node.create_publisher(Path, "lingbot/path", latched(1))
-        self._grid: Grid | None = None  # as a reader of both maps and patches has it
         self._views = [
-            View(self._publish_map, 4.5, None),  # always, for nav2's map saver takes the one that is latched
-            View(self._publish_change, 0.5, self._patches),
-            View(self._publish_path, 0.5, self._path),
-            View(self._publish_cloud, 4.5, self._cloud),
+            View(Keeper.grid, grid.publish_whole, 4.5, None),  # always, as nav2's map saver takes the latched one
+            View(Keeper.grid, grid.publish_change, 0.9, grid.patches),
+            View(lambda keeper: keeper.path(MOST_POSES), self._publish_path, 0.9, self._path),
+            View(lambda keeper: keeper.export.cloud(), self._publish_cloud, 4.5, self._cloud),
         ]
 
-    def refresh(self, keeper: Keeper, is_final: bool = False) -> None:
+    def refresh(self, keeper: Keeper, is_final: bool) -> None:
         """Publish the views that are due. With `is_final` all are, as no more changes are to be expected."""
         for view in self._views:
-            is_wanted = view.audience is None or view.audience.get_subscription_count()
-            if (
-                keeper.estimates
-                and is_wanted
-                and view.version != keeper.version
-                and (is_final or monotonic() >= view.due_s)
-            ):
+            is_wanted = keeper.estimates and (view.audience is None or view.audience.get_subscription_count())
+            if is_wanted and view.version != keeper.version and (is_final or monotonic() >= view.due_s):
                 start_s = thread_time()
-                view.publish(keeper)
+                if (built := view.build(keeper)) is not None:
+                    view.publish(built, keeper.estimates[-1].stamp_ns)
+                    view.due_s = monotonic() + max(view.period_s, (thread_time() - start_s) / CPU_SHARE)
                 view.version = keeper.version
-                view.due_s = monotonic() + max(view.period_s, (thread_time() - start_s) / CPU_SHARE)
 
-    def _publish_map(self, keeper: Keeper) -> None:
-        if grid := keeper.export.grid():
-            self._map.publish(grid_message(grid, keeper.estimates[-1].stamp_ns, self._frame))
-            self._grid = grid
+    def _publish_path(self, poses: list[tuple[int, Floats]], _: int) -> None:
+        self._path.publish(path_message(poses, self._frame))
 
-    def _publish_change(self, keeper: Keeper) -> None:
-        if grid := keeper.export.grid():
-            change, self._grid = change_between(self._grid, grid), grid
-            if isinstance(change, Patch):
-                self._patches.publish(patch_message(change, keeper.estimates[-1].stamp_ns, self._frame))
-            elif change is not None:
-                self._map.publish(grid_message(change, keeper.estimates[-1].stamp_ns, self._frame))
-
-    def _publish_path(self, keeper: Keeper) -> None:
-        self._path.publish(path_message(keeper.path(MOST_POSES), self._frame))
-
-    def _publish_cloud(self, keeper: Keeper) -> None:
-        cloud = keeper.export.cloud()
+    def _publish_cloud(self, cloud: Floats32, stamp_ns: int) -> None:
         thinned = cloud[:: len(cloud) // MOST_POINTS + 1]
-        self._cloud.publish(cloud_message(thinned, ("intensity",), keeper.estimates[-1].stamp_ns, self._frame))
+        self._cloud.publish(cloud_message(thinned, ("intensity",), stamp_ns, self._frame))
