@@ -21,8 +21,6 @@ from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.result_folder import check_writable
 
-LULL_S = 1.5  # without input, after which the map is taken to stay as it is
-
 
 class ExportNode(StageNode):
     """Only one worker thread touches the map, so that a save holds up no other node of the process."""
@@ -37,7 +35,7 @@ class ExportNode(StageNode):
         self._keeper = Keeper(self.settings)
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._jobs: deque[Future[Any]] = deque()
-        self._added_s = self._autosaved_s = monotonic()
+        self._autosaved_s, self._is_latest = monotonic(), False
         self._save_fault = ""
         self.every(0.5, self._keep_up)
         self.create_service(Trigger, "lingbot/save", self._on_save)
@@ -50,7 +48,7 @@ class ExportNode(StageNode):
         self.meter, self._autosaved_s = self._keeper.meter, monotonic()
 
     def add(self, record: Drawn | None) -> None:
-        self._added_s = monotonic()
+        self._is_latest = record is None or record.is_latest
         self._later(self._keeper.add, record, self.statuses())
 
     def flush(self) -> None:
@@ -90,7 +88,7 @@ class ExportNode(StageNode):
         if is_unsaved and monotonic() - self._autosaved_s >= self.settings.live.autosave_s:
             self._autosaved_s = monotonic()
             self._later(self._save, keeper, self._folder)
-        self._later(self._topics.refresh, keeper, monotonic() - self._added_s > LULL_S)
+        self._later(self._topics.refresh, keeper, self._is_latest)
 
     def _on_save(self, *_: object) -> Future[Trigger.Response]:
         return self._later(self._save_aloud, self._keeper, self._folder)

@@ -14,7 +14,7 @@ from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.mapping import MapUpdate
 from lingbot_map.records.tracking import Estimate, Registered
 
-MOST_UNSENT = 25  # estimates that wait for tiles to go with
+MOST_UNSENT = 45  # estimates that wait for tiles to go with
 
 
 class OccupancyNode(StageNode):
@@ -34,17 +34,19 @@ class OccupancyNode(StageNode):
     def begin(self) -> None:
         self._stage = Occupancy(self.settings.occupancy)
         self.meter = Meter(self.stage_name, self._stage.warnings)
+        self._has_drawn = False
 
     def add(self, record: Registered) -> None:
         self._is_busy = True
         if not self._is_paused and (update := self.meter.sweep(self._stage.add, record)):
-            self._send(update)
+            self._has_drawn = True
+            self._send(update, is_latest=False)
         elif len(self._estimates) >= MOST_UNSENT:
-            self.flush()
+            self._catch_up()
         self._estimates.append(record.estimate)  # after the tiles, which do not hold this sweep yet
 
     def flush(self) -> None:
-        self._send(self.meter.timed(self._stage.flush))
+        self._send(self.meter.timed(self._stage.flush), is_latest=True)
 
     def problems(self) -> Iterator[Problem]:
         if self._is_paused:
@@ -52,12 +54,16 @@ class OccupancyNode(StageNode):
 
     def _flush_in_a_lull(self) -> None:
         if self._estimates and not self._is_busy:
-            self.flush()
+            self._catch_up()
         self._is_busy = False
 
-    def _send(self, update: MapUpdate | None) -> None:
+    def _catch_up(self) -> None:
+        """A flush before the stage's first update would alter the map, which must not depend on timing."""
+        self._send(self.meter.timed(self._stage.flush) if self._has_drawn else None, is_latest=True)
+
+    def _send(self, update: MapUpdate | None, is_latest: bool) -> None:
         estimates, self._estimates = tuple(self._estimates), []
-        self.send(Drawn(estimates, update))
+        self.send(Drawn(estimates, update, is_latest))
 
     def _on_switch(self, pauses: bool, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._is_paused = pauses

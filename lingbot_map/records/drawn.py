@@ -8,7 +8,8 @@ from lingbot_map.records.tracking import Estimate
 
 @dataclass(frozen=True)
 class Drawn:
-    """About a second of the drive: its poses, and the tiles that it changed."""
+    """A few seconds of the drive: its poses, and the tiles that it changed."""
 
     estimates: tuple[Estimate, ...]
     update: MapUpdate | None
+    is_latest: bool  # the drawing has come to a halt, so no more may follow for long
