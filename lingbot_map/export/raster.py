@@ -7,8 +7,8 @@ from math import ceil, floor, sqrt
 import numpy as np
 
 from lingbot_map.arrays import Floats, Ints
-from lingbot_map.export.tile import Tile
-from lingbot_map.jit import lean_kernel
+from lingbot_map.export.tile import Tile, grown
+from lingbot_map.jit import lean_kernel, step
 from lingbot_map.records.mapping import FREE, OCCUPIED, TILE_CELLS, UNKNOWN, Cells, Grid, Mark, Marks
 
 MAX_SIDE = 32_767  # nav2 refuses more
@@ -48,10 +48,8 @@ def grid_of(tiles: Sequence[Tile], T_map_grid: Floats, resolution_m: float) -> G
 
 def with_closed_border(grid: Grid) -> Grid:
     """Unknown cells that touch a free one, even at a corner, become occupied."""
-    near_free = np.pad(grid.cells == FREE, 1)
-    near_free = near_free[:-2] | near_free[1:-1] | near_free[2:]
-    near_free = near_free[:, :-2] | near_free[:, 1:-1] | near_free[:, 2:]
-    return replace(grid, cells=np.where(near_free & (grid.cells == UNKNOWN), np.int8(OCCUPIED), grid.cells))
+    border = grown(grid.cells == FREE) & (grid.cells == UNKNOWN)
+    return replace(grid, cells=np.where(border, np.int8(OCCUPIED), grid.cells))
 
 
 def _multiple_that_fits(width: float, height: float) -> int:
@@ -95,23 +93,36 @@ def _pull_cells(ranks: Cells, tiles: Marks, middles: Floats, turn: Floats, half:
                 u, v = u + step_u, v + step_v
 
 
+@step
+def _blocks(mark: int) -> bool:
+    return (mark == BLOCKING_MARKS[0]) | (mark == BLOCKING_MARKS[1])
+
+
+@step
+def _cell_under(row: float, col: float, middle: Floats, turn: Floats, pool: int) -> tuple[int, int]:
+    u, v = col + 0.5 - TILE_CELLS / 2, row + 0.5 - TILE_CELLS / 2
+    x, y = middle[0] + turn[0, 0] * u + turn[0, 1] * v, middle[1] + turn[1, 0] * u + turn[1, 1] * v
+    return int(y / pool), int(x / pool)
+
+
 @lean_kernel
 def _push_obstacles(ranks: Cells, tiles: Marks, middles: Floats, turn: Floats, pool: int) -> None:
-    """Looking cells up in a tile that is turned can skip a thin pole."""
-    likely, surely = BLOCKING_MARKS
+    """Looking cells up in a tile that is turned can skip a thin pole, or part two cells that meet at a corner."""
     for i in range(len(tiles)):
         for row in range(TILE_CELLS):
-            blocked = False
+            any_blocks = False
             for col in range(TILE_CELLS):
-                blocked |= (tiles[i, row, col] == likely) | (tiles[i, row, col] == surely)
-            for col in range(TILE_CELLS if blocked else 0):
-                if RANK_OF_MARK[tiles[i, row, col]] == BLOCKED:
-                    u, v = col + 0.5 - TILE_CELLS / 2, row + 0.5 - TILE_CELLS / 2
-                    x, y = (
-                        middles[i, 0] + turn[0, 0] * u + turn[0, 1] * v,
-                        middles[i, 1] + turn[1, 0] * u + turn[1, 1] * v,
-                    )
-                    ranks[int(y / pool), int(x / pool)] = BLOCKED
+                any_blocks |= _blocks(tiles[i, row, col])
+            for col in range(TILE_CELLS if any_blocks else 0):
+                if not _blocks(tiles[i, row, col]):
+                    continue
+                cell = _cell_under(float(row), float(col), middles[i], turn, pool)
+                ranks[cell] = BLOCKED
+                for next_col in (max(col - 1, 0), min(col + 1, TILE_CELLS - 1)):
+                    if row + 1 < TILE_CELLS and _blocks(tiles[i, row + 1, next_col]):
+                        other = _cell_under(row + 1.0, float(next_col), middles[i], turn, pool)
+                        if max(abs(other[0] - cell[0]), abs(other[1] - cell[1])) > 1:
+                            ranks[(cell[0] + other[0]) // 2, (cell[1] + other[1]) // 2] = BLOCKED
 
 
 @lean_kernel

@@ -66,7 +66,7 @@ class Tile:
         for marks, points in self.visits:
             columns = self._columns_of(points)
             voxels = np.rint(points[:, 2] / SLICE_M).astype(np.int64) * (TILE_CELLS // 2) ** 2 + columns
-            gone = _by_column(OCCUPIED_MARKS.take(marks)) & is_free
+            gone = grown(_by_column(OCCUPIED_MARKS.take(marks)) & is_free) & is_free  # with the noise round it
             parts.append(points.compress(~gone.take(columns) & ~np.isin(voxels, taken), axis=0))
             taken = np.concatenate([taken, voxels])
         return np.concatenate(parts)
@@ -78,6 +78,14 @@ class Tile:
             for axis in (0, 1)
         )
         return row * side + col
+
+
+def grown(mask: Bools) -> Bools:
+    """With all eight neighbours of what is set."""
+    wide = np.zeros(np.add(mask.shape, 2), np.bool_)
+    wide[1:-1, 1:-1] = mask
+    wide = wide[:-2] | wide[1:-1] | wide[2:]
+    return wide[:, :-2] | wide[:, 1:-1] | wide[:, 2:]
 
 
 def _by_column(cells: Bools) -> Bools:

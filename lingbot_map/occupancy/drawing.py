@@ -45,8 +45,9 @@ def _read_the_ground(
     width = 1 << rules.patch_shift
     floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~hollow, width), rules)
     void = ~floor & (columns.obstacle == 0)
+    dips = summed(hollow | ((clearance_m < 0) & ~columns.has_floor))
     rims = summed(void & enlarged(summed(pits), width))
-    return floor, rims | enlarged(steep, width), summed(void & enlarged(summed(hollow), width))
+    return floor, rims | enlarged(steep, width), summed(void & enlarged(dips, width))
 
 
 def _marked(mask: Bools, sure: Bools, likely_mark: Mark, sure_mark: Mark) -> Marks:
