@@ -21,13 +21,11 @@ class Atlas:
     """A place keeps its latest visit apart, as that may still be redrawn. Earlier ones are merged, one to a level."""
 
     def __init__(self) -> None:
-        self.T_odom_grid = np.eye(4)
         self._latest: dict[Place, Tile] = {}
         self._earlier: dict[Place, list[Tile]] = {}
         self._levels: dict[Place, list[Tile]] = {}  # both together
 
     def add(self, update: MapUpdate) -> None:
-        self.T_odom_grid = update.T_odom_grid.copy()
         ends = update.point_counts.cumsum().tolist()
         rows = (update.places, update.submaps_ns, update.driven_m, update.ground_m, update.point_counts)
         for i, (place, submap_ns, driven_m, ground_m, count) in enumerate(

@@ -22,14 +22,14 @@ RANK_OF_MARK = np.array([UNSEEN, SEEN_FREE, BLOCKED, SEEN_FREE, BLOCKED, DRIVEN]
 BLOCKING_MARKS = int(Mark.LIKELY_OCCUPIED), int(Mark.SURELY_OCCUPIED)
 
 
-def grid_of(tiles: Sequence[Tile], T_map_grid: Floats, resolution_m: float) -> Grid | None:
+def grid_of(tiles: Sequence[Tile], T_map_odom: Floats, resolution_m: float) -> Grid | None:
     """The grid, at this resolution or the least multiple of it that fits. None if no cell is known."""
     tiles = [tile for tile in tiles if tile.known_cells]
     if not tiles:
         return None
-    cell_m, turn = tiles[0].cell_m, np.ascontiguousarray(T_map_grid[:2, :2])
-    middles = (np.array([tile.middle for tile in tiles]) @ T_map_grid[:2, :3].T + T_map_grid[:2, 3]) / cell_m
-    half = TILE_CELLS / 2 + 0.01 + min(float(np.linalg.norm(T_map_grid[:2, 2])) * GROUND_STEP_M / cell_m / 2, 2.0)
+    cell_m, turn = tiles[0].cell_m, np.ascontiguousarray(T_map_odom[:2, :2])
+    middles = (np.array([tile.middle for tile in tiles]) @ T_map_odom[:2, :3].T + T_map_odom[:2, 3]) / cell_m
+    half = TILE_CELLS / 2 + 0.01 + min(float(np.linalg.norm(T_map_odom[:2, 2])) * GROUND_STEP_M / cell_m / 2, 2.0)
     reach = half * np.abs(turn).sum(axis=1) + 1
     low, high = middles.min(axis=0) - reach, middles.max(axis=0) + reach
 

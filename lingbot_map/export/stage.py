@@ -21,7 +21,7 @@ from lingbot_map.formats.map_json import write_map_json
 from lingbot_map.formats.nav2_map import write_nav2_map
 from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
-from lingbot_map.geometry.se3 import inverse, pose, transform
+from lingbot_map.geometry.se3 import pose, transform
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
@@ -52,8 +52,7 @@ class Export:
     def cloud(self) -> Floats32:
         """Rows of x, y, z and intensity for every floor, in the map frame of the estimates."""
         clouds = [tile.points() for tiles in self._atlas.floors() for tile in tiles]
-        T_map_grid = self._T_map_odom @ self._atlas.T_odom_grid
-        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, T_map_grid)])
+        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, self._T_map_odom)])
 
     @property
     def _T_map_odom(self) -> Floats:
@@ -87,7 +86,7 @@ class Export:
         """The floor whose ground lies most nearly under the robot at this sweep."""
         if len(floors) == 1 or not self._estimates:
             return 0
-        x, y, z = (inverse(self._atlas.T_odom_grid) @ self._estimates[sweep].T_odom_base)[:3, 3].tolist()
+        x, y, z = self._estimates[sweep].T_odom_base[:3, 3].tolist()
 
         def distance_m(tile: Tile) -> float:
             aside_m = dist(tile.middle[:2], (x, y)) - TILE_CELLS * tile.cell_m
@@ -97,7 +96,7 @@ class Export:
 
     def _grid_of(self, tiles: Floor, T_map_odom: Floats) -> Grid | None:
         wanted_m = self._settings.occupancy.resolution_m
-        grid = grid_of(tiles, T_map_odom @ self._atlas.T_odom_grid, wanted_m)
+        grid = grid_of(tiles, T_map_odom, wanted_m)
         if grid is None:
             return None
         if grid.resolution_m > 1.5 * wanted_m:
@@ -108,7 +107,7 @@ class Export:
         return with_closed_border(grid) if self._settings.export.close_border else grid
 
     def _along_walls(self, tiles: Floor, T_map_odom: Floats) -> Floats:
-        grid = grid_of(tiles, T_map_odom @ self._atlas.T_odom_grid, tiles[0].cell_m)
+        grid = grid_of(tiles, T_map_odom, tiles[0].cell_m)
         angle_rad = wall_angle_rad(grid) if grid else 0.0
         return pose(Rotation.from_euler("z", -angle_rad).as_matrix()) @ T_map_odom
 
@@ -131,7 +130,7 @@ class Export:
                 folder / f"{name}.{end}" for end in (self._settings.export.image_format, "yaml", "json")
             )
             write_nav2_map(yaml, image, grid)
-            grounds = transform(T_map_odom @ self._atlas.T_odom_grid, np.array([tile.middle for tile in tiles]))
+            grounds = transform(T_map_odom, np.array([tile.middle for tile in tiles]))
             write_map_json(json, grid, float(np.median(grounds[:, 2])))
             files += [image, yaml, json]
             first_grid = grid if above == 0 else first_grid
@@ -146,7 +145,7 @@ class Export:
     def _write_cloud(self, folder: Path, floors: list[Floor], T_map_odom: Floats) -> Path:
         path = folder / f"map.{self._settings.export.cloud_format}"
         clouds = [tile.points() for tiles in floors for tile in tiles]
-        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom @ self._atlas.T_odom_grid))
+        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom))
         return path
 
     def _with_own_warnings(self, statuses: Sequence[StageStatus]) -> list[StageStatus]:
@@ -156,9 +155,9 @@ class Export:
         return [*others, replace(own, warnings=tuple(self.warnings()))]
 
 
-def _in_map_frame(clouds: list[Floats32], T_map_grid: Floats) -> Iterator[Floats32]:
-    turn = pose(T_map_grid[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
-    shift = np.append(T_map_grid[:3, 3], 0.0).astype(np.float32)
+def _in_map_frame(clouds: list[Floats32], T_map_odom: Floats) -> Iterator[Floats32]:
+    turn = pose(T_map_odom[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
+    shift = np.append(T_map_odom[:3, 3], 0.0).astype(np.float32)
     return (cloud @ turn + shift for cloud in clouds)
 
 

@@ -22,7 +22,7 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True)
 class Tile:
-    """In the grid frame."""
+    """In the odom frame."""
 
     place: Place
     cell_m: float

@@ -2,23 +2,17 @@
 
 import numpy as np
 
-from lingbot_map.geometry.se3 import pose
 from lingbot_map.records.tracking import Estimate, Registered
 
 MAX_SPEED_M_S = 70.0
-AGREEING = 10  # so many poses must follow from each other before they are believed
-MOST_HELD = 50
-STEADY_RAD = 0.005  # the direction of gravity has settled if it turned less over those poses
+AGREEING = 5  # so many poses must follow from each other before they are believed
+MOST_HELD = 2 * AGREEING
 
 
 class Admission:
-    """Holds sweeps back at the start and after a jump.
-
-    That keeps wild poses out, and lets odometry find gravity, which takes a second or two after a start in motion.
-    """
+    """Holds sweeps back at the start and after a jump, so that no wild pose gets into the map."""
 
     def __init__(self) -> None:
-        self.T_grid_odom = np.eye(4)  # the turn that levels the grid; fixed once a sweep has been admitted
         self._last: Estimate | None = None
         self._held: list[Registered] = []
         self._tracked = self._admitted = 0
@@ -38,11 +32,7 @@ class Admission:
             return self._admit([registered])
         self._held = [*self._held[1 - MOST_HELD :], registered]
         chain = self._chain_to(estimate)
-        if len(chain) < AGREEING:
-            return []
-        turn = estimate.T_map_odom[2, :3] - chain[-AGREEING].estimate.T_map_odom[2, :3]
-        is_level = self._last is not None or np.linalg.norm(turn) < STEADY_RAD
-        return self._admit(chain) if is_level or len(self._held) == MOST_HELD else []
+        return self._admit(chain) if len(chain) >= AGREEING else []
 
     def flush(self) -> list[Registered]:
         """The sweeps of a recording that is too short for any to have been admitted."""
@@ -53,8 +43,6 @@ class Admission:
         return [held for held in self._held if _follows(estimate, held.estimate)]
 
     def _admit(self, sweeps: list[Registered]) -> list[Registered]:
-        if self._last is None:
-            self.T_grid_odom = pose(sweeps[-1].estimate.T_map_odom[:3, :3])
         self._last, self._held = sweeps[-1].estimate, []
         self._admitted += len(sweeps)
         return sweeps

@@ -159,7 +159,8 @@ def _keep_what_stays(
         height, distance_m = voxel["z"] - ground.height[patch], ground.distance_m[patch]
         is_flat = survey.high_m[patch] - survey.low_m[patch] < TOP_THICKNESS_M
         established, confirmed = voxel["log_odds"] >= ESTABLISHED, voxel["sweeps"] >= rules.min_sweeps
-        if voxel["log_odds"] <= LEAST or (is_flat and height >= max(rules.height_m, PERSON_M)):
+        is_building = height >= max(rules.height_m, PERSON_M) and (is_flat or survey.votes[row, col] >= FIRM_VOTES)
+        if voxel["log_odds"] <= LEAST or is_building:
             fates.kinds[i] = RESTING
         else:
             fates.kinds[i] = FLAT if is_flat else THIN if confirmed and thin[row, col] else UPRIGHT

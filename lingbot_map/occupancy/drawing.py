@@ -19,22 +19,21 @@ TAIL_RATIO = 3  # a cell with this many times fewer returns than the wall beside
 
 def draw_tiles(columns: Columns, ground: Ground, lowest_beam: Floats32, tiles: Ints, rules: Rules) -> Marks:
     """The cells of these tiles, each given by its row and column in the window."""
-    floor, hazard, overhang = _read_the_ground(columns, ground, lowest_beam, rules)
-    obstacle, free = columns.obstacle > 0, floor & ~hazard & ~overhang
-    sure_floor = columns.floor == SURELY
-    sure_obstacle = (columns.obstacle == SURELY) | (floor & sure_floor)
-    free_marks = _marked(free, sure_floor, Mark.LIKELY_FREE, Mark.SURELY_FREE)
-    marks = free_marks + _marked(obstacle | (floor & hazard), sure_obstacle, Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED)
+    floor, steep, rims, overhang = _read_the_ground(columns, ground, lowest_beam, rules)
+    obstacle = columns.obstacle > 0
+    sure_floor = floor & summed(columns.floor == SURELY) & ~summed(~floor & ~obstacle)  # never at the edge of the known
+    free_marks = _marked(floor & ~steep & ~rims & ~overhang, sure_floor, Mark.LIKELY_FREE, Mark.SURELY_FREE)
+    # A rim is never sure: it may be the crest of a ramp, whose ground another visit sees.
+    blocked, surely_blocked = obstacle | (floor & steep) | rims, (columns.obstacle == SURELY) | (sure_floor & steep)
+    marks = free_marks + _marked(blocked, surely_blocked, Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED)
     cells = enlarged(tiles_of(marks, tiles, len(marks) // TILE_COLUMNS), 2)
     surface = obstacle & ~(columns.under_top & (sides_in(obstacle) == 4))  # the middle of a top is solid
     _thin_surfaces(cells, tiles, surface, free_marks, columns.returns)
     return cells
 
 
-def _read_the_ground(
-    columns: Columns, ground: Ground, lowest_beam: Floats32, rules: Rules
-) -> tuple[Bools, Bools, Bools]:
-    """The columns of open floor, those where floor is a hazard, and those where it may hang over a hollow."""
+def _read_the_ground(columns: Columns, ground: Ground, lowest_beam: Floats32, rules: Rules) -> tuple[Bools, ...]:
+    """The columns of open floor, of steep ground, along a drop, and those that may hang over a hollow."""
     with np.errstate(invalid="ignore"):  # where there is no ground at all
         clearance_m = lowest_beam - ground.height
         pits, steep = (
@@ -43,11 +42,13 @@ def _read_the_ground(
         )
     hollow = pits | ((clearance_m < -rules.step_m / 2) & summed(~columns.has_floor))
     width = 1 << rules.patch_shift
-    floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~hollow, width), rules)
+    floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~summed(hollow), width), rules)
     void = ~floor & (columns.obstacle == 0)
-    dips = summed(hollow | ((clearance_m < 0) & ~columns.has_floor))
-    rims = summed(void & enlarged(summed(pits), width))
-    return floor, rims | enlarged(steep, width), summed(void & enlarged(dips, width))
+    sunken = ground.surface.height < ground.height - rules.step_m
+    dips = summed(hollow | sunken | ((clearance_m < 0) & ~columns.has_floor))
+    drop = void & enlarged(summed(pits), width)
+    rims = (floor & summed(drop)) | (drop & summed(floor))
+    return floor, enlarged(steep, width), rims, summed(void & enlarged(dips, width))
 
 
 def _marked(mask: Bools, sure: Bools, likely_mark: Mark, sure_mark: Mark) -> Marks:

@@ -15,15 +15,26 @@ FOOTHOLD_M = 0.25  # how far the LiDAR's height above the ground may vary, as wh
 SLACK_UNSEEN = 0.10  # how fast the ground may rise or fall where nothing was seen
 SLACK_COVERED = 0.02  # and under things, so that the top of a pallet does not pass for ground
 MAX_SLACK_M = 0.6
+DECK_M = 0.75  # a surface this near the robot's own level hides what lies under it
+UPHILL_M = 0.01  # ground that only rising beams hit must climb by this, or it is the underside of something
 NEARBY_PATCHES = 200
 RIM = 2  # patches round the window that are never ground, so that every other has all its neighbours
 
 
+class Stance(NamedTuple):
+    """Where the robot is now."""
+
+    lidar_xyz: Floats
+    base_z: float
+    ride_m: float  # the LiDAR's height above the ground; 0 until the ground under the trail has been seen
+
+
 class Surface(NamedTuple):
-    """The lowest thing in each patch."""
+    """What may be ground in each patch: the lowest thing, unless it lies under a deck at the robot's level."""
 
     height: Floats32  # infinity if there is none
     flat: Bools
+    from_above: Bools  # falling beams have hit it
 
 
 class Ground(NamedTuple):
@@ -32,14 +43,20 @@ class Ground(NamedTuple):
     height: Floats32  # where it was not seen, that of the nearest patch where it was
     distance_m: Floats32  # to that patch
     surface: Surface
+    ride_m: float
 
 
-def find_ground(voxels: Voxels, trail: Floats32, lidar_xyz: Floats, base_z: float, rules: Rules) -> Ground:
+def find_ground(voxels: Voxels, trail: Floats32, stance: Stance, rules: Rules) -> Ground:
     """`trail` has the LiDAR's height in the patches that it went over, and infinity elsewhere."""
-    surface = _lowest_surface(voxels, len(trail), rules)
-    ground = _grown_from(trail - np.float32(_lidar_height(surface, trail, lidar_xyz, base_z, rules)), surface, rules)
-    _fill(ground.height, ground.distance_m, rules.patch_m)
-    return ground
+    level = trail - np.float32(stance.ride_m or np.nan)
+    away_m = np.where(np.isfinite(trail), np.float32(0), np.float32(np.inf))
+    _fill(level, away_m, rules.patch_m)
+    surface = _surface_of(voxels, level, away_m, rules)
+    ride_m = _ride_height(surface, trail) or stance.ride_m
+    footholds = trail - np.float32(ride_m or _height_over_surroundings(surface, stance, rules))
+    height, distance_m = _grown_from(footholds, surface, rules)
+    _fill(height, distance_m, rules.patch_m)
+    return Ground(height, distance_m, surface, ride_m)
 
 
 @step
@@ -47,47 +64,66 @@ def patch_of(voxel: np.void, rules: Rules) -> tuple[np.uint32, np.uint32]:
     return np.uint32(voxel["row"] >> rules.patch_shift), np.uint32(voxel["col"] >> rules.patch_shift)
 
 
-def _lowest_surface(voxels: Voxels, side: int, rules: Rules) -> Surface:
-    bottom = np.full((side, side), np.inf, np.float32)
-    rise, weight, upright = np.zeros((3, side, side), np.float32)
-    _measure_patches(voxels, bottom, rise, weight, upright, rules)
-    flat = np.zeros((side, side), np.bool_)
+def _surface_of(voxels: Voxels, level: Floats32, away_m: Floats32, rules: Rules) -> Surface:
+    """`level` is the height at which the robot stood where it came nearest, and `away_m` how near that was."""
+    leeway_m = np.minimum(rules.step_m + np.float32(SLACK_UNSEEN) * away_m, np.float32(DECK_M))
+    lowest, deck = np.full((2, *level.shape), np.inf, np.float32)
+    _find_bottoms(voxels, level - leeway_m, lowest, deck, rules)
+    bottom = np.where((deck < level + leeway_m) & (deck > lowest + np.float32(rules.step_m)), deck, lowest)
+    rise, weight, upright = np.zeros((3, *level.shape), np.float32)
+    flat, from_above = np.zeros((2, *level.shape), np.bool_)
+    _measure_patches(voxels, bottom, rise, weight, upright, from_above, rules)
     flat[RIM:-RIM, RIM:-RIM] = (weight > 10 * upright)[RIM:-RIM, RIM:-RIM]
-    return Surface(np.add(bottom, rise / np.maximum(weight, 1), dtype=np.float32), flat)
+    return Surface(np.add(bottom, rise / np.maximum(weight, 1), dtype=np.float32), flat, from_above)
+
+
+@lean_kernel
+def _find_bottoms(voxels: Voxels, least_deck: Floats32, lowest: Floats32, deck: Floats32, rules: Rules) -> None:
+    for i in range(len(voxels)):
+        voxel, patch = voxels[i], patch_of(voxels[i], rules)
+        z = voxel["z"] if voxel["log_odds"] > 0 else np.float32(np.inf)
+        lowest[patch] = min(lowest[patch], z)
+        deck[patch] = min(deck[patch], z if (z > least_deck[patch]) & (voxel["from_above"] > 0) else np.float32(np.inf))
 
 
 @lean_kernel
 def _measure_patches(
-    voxels: Voxels, bottom: Floats32, rise: Floats32, weight: Floats32, upright: Floats32, rules: Rules
+    voxels: Voxels,
+    bottom: Floats32,
+    rise: Floats32,
+    weight: Floats32,
+    upright: Floats32,
+    from_above: Bools,
+    rules: Rules,
 ) -> None:
     sheet_m = SHEET_M + rules.slope * rules.patch_m / 2
     for i in range(len(voxels)):
         voxel, patch = voxels[i], patch_of(voxels[i], rules)
-        bottom[patch] = min(bottom[patch], voxel["z"] if voxel["log_odds"] > 0 else np.float32(np.inf))
-    for i in range(len(voxels)):
-        voxel, patch = voxels[i], patch_of(voxels[i], rules)
-        above = min(max(voxel["z"] - bottom[patch], np.float32(0)), np.float32(UPRIGHT_M))
-        returns = np.float32(returns_in(voxel) * (voxel["log_odds"] > 0))
-        rise[patch] += returns * (above < sheet_m) * above
-        weight[patch] += returns * (above < sheet_m)
+        above, is_there = max(voxel["z"] - bottom[patch], np.float32(-1)), voxel["log_odds"] > 0
+        returns, in_sheet = np.float32(returns_in(voxel) * is_there), is_there & (above >= 0) & (above < sheet_m)
+        rise[patch] += returns * in_sheet * above
+        weight[patch] += returns * in_sheet
         upright[patch] += returns * ((above >= sheet_m) & (above < UPRIGHT_M) & (voxel["sweeps"] > 1))
+        from_above[patch] |= in_sheet & (voxel["from_above"] > 0)
 
 
-def _lidar_height(surface: Surface, trail: Floats32, lidar_xyz: Floats, base_z: float, rules: Rules) -> float:
-    """How high the LiDAR rides: above the flat patches that it went over or, at the start, above those around it."""
-    under = surface.flat & (surface.height < trail) & np.isfinite(trail)
-    if np.count_nonzero(under) >= 3:
-        return float(np.median(trail[under] - surface.height[under]))
-    x, y, z = lidar_xyz
+def _ride_height(surface: Surface, trail: Floats32) -> float:
+    """How high the LiDAR rode above the flat patches that it went over. 0 if too few were seen."""
+    under = surface.flat & surface.from_above & (surface.height < trail) & np.isfinite(trail)
+    return float(np.median(trail[under] - surface.height[under])) if np.count_nonzero(under) >= 3 else 0.0
+
+
+def _height_over_surroundings(surface: Surface, stance: Stance, rules: Rules) -> float:
+    x, y, z = stance.lidar_xyz
     rows, cols = np.nonzero(surface.flat & (surface.height < z))
     if len(rows) == 0:
-        return z - base_z
+        return z - stance.base_z
     nearby = np.argsort(np.hypot(rows - y / rules.patch_m, cols - x / rules.patch_m), kind="stable")[:NEARBY_PATCHES]
     return z - float(np.quantile(surface.height[rows[nearby], cols[nearby]], 0.25))
 
 
-def _grown_from(footholds: Floats32, surface: Surface, rules: Rules) -> Ground:
-    """The ground as far as it was seen. `footholds` is the height that the robot stood at, where it did."""
+def _grown_from(footholds: Floats32, surface: Surface, rules: Rules) -> tuple[Floats32, Floats32]:
+    """The height of the ground that was seen, and a distance of 0 there. The robot stood on the footholds."""
     height, slack = footholds.copy(), np.zeros_like(footholds)
     slack[RIM:-RIM, RIM:-RIM] = np.inf
     stood = np.isfinite(footholds) & np.isinf(slack)
@@ -97,22 +133,13 @@ def _grown_from(footholds: Floats32, surface: Surface, rules: Rules) -> Ground:
     firm, loose = np.flatnonzero(is_ground), np.flatnonzero(stood & ~is_ground)
     queues = np.empty((2, height.size), np.int64)
     queues[0, : len(firm)], queues[1, : len(loose)] = firm, loose
-    lowest, flat = surface.height.ravel(), surface.flat.ravel()
+    in_a_row = Surface(surface.height.ravel(), surface.flat.ravel(), surface.from_above.ravel())
     _flood(
-        height.ravel(),
-        is_ground.ravel(),
-        slack.ravel(),
-        lowest,
-        flat,
-        queues,
-        len(firm),
-        len(loose),
-        len(height),
-        rules,
+        height.ravel(), is_ground.ravel(), slack.ravel(), in_a_row, queues, len(firm), len(loose), len(height), rules
     )
     distance_m = np.full_like(height, np.inf)
     distance_m[stood], distance_m[is_ground] = rules.patch_m, 0.0
-    return Ground(height, distance_m, surface)
+    return height, distance_m
 
 
 @lean_kernel
@@ -120,8 +147,7 @@ def _flood(
     height: Floats32,
     is_ground: Bools,
     slack: Floats32,
-    lowest: Floats32,
-    flat: Bools,
+    surface: Surface,
     queues: Ints,
     firm_end: int,
     loose_end: int,
@@ -133,6 +159,7 @@ def _flood(
     Other patches are crossed only when no firm ground is left to spread from. They hand on the last ground height
     with a slack that grows, within which the ground may be picked up again.
     """
+    lowest, flat, from_above = surface
     tolerance = max(0.8 * rules.step_m, 1.2 * rules.slope * rules.patch_m)
     most_rise = max(rules.step_m, 2.2 * rules.slope * rules.patch_m)  # over two patches: one on an edge splits a rise
     firm_next = loose_next = 0
@@ -145,6 +172,7 @@ def _flood(
             if is_ground[there]:
                 continue
             joins = flat[there] and abs(lowest[there] - height[here]) < max(tolerance, slack[here] + tolerance / 3)
+            joins = joins and (from_above[there] or lowest[there] > height[here] + UPHILL_M)
             if joins and not _is_raised(height, is_ground, here + offset, side, lowest[there] - most_rise):
                 height[there], is_ground[there], slack[there] = lowest[there], True, 0.0
                 queues[0, firm_end] = there

@@ -10,6 +10,7 @@ from lingbot_map.occupancy.rules import Rules
 
 SLOPE_PATCHES = 2  # a slope must go on for this far to both sides, or it is only a step
 LEDGE_PATCHES = 6  # how much ground a ledge may hide
+LEDGE_M = 1.5  # lower ground may be another floor; beams show such a drop
 LEAST_LEDGE = 3  # patches near each other; fewer are noise
 DROP_REACH_M = 2.0  # how far from the last ground seen a beam can still show a drop
 ENTRY_M = 0.4  # deeper beams may be running under the floor, after entering somewhere else
@@ -60,7 +61,7 @@ def _mark_ledges(ledges: Bools, edges: Ints, heights: Floats32, ahead: int, step
         foot, beyond = _height_at(heights, edge + span * ahead), _height_at(heights, edge + (span + 2) * ahead)
         if not np.isnan(behind + foot + beyond):
             slope = max(behind - top, foot - beyond, 0.0) / 2
-            ledges[edge] |= min(behind, top) - max(foot, beyond) - slope * span > step_m
+            ledges[edge] |= step_m < min(behind, top) - max(foot, beyond) - slope * span < LEDGE_M
 
 
 def find_pits(ground: Ground, has_floor: Bools, clearance_m: Floats32, rules: Rules) -> Bools:

@@ -17,7 +17,7 @@ LEAST, MOST = -24, 60
 ESTABLISHED = 36  # more than a passer-by leaves behind
 
 # Which beams can clear a voxel, as it was last judged.
-RESTING = 0  # none: it is floor, ceiling or long gone
+RESTING = 0  # none: it is floor, ceiling, high on a wall or long gone
 FLAT = 1  # those that pass right through it, as it may be a thin top; new voxels start so
 UPRIGHT = 2  # also those that pass a little over or under it
 THIN = 3  # only those from as near as it was hit, as it slips between beams from farther away
@@ -37,6 +37,7 @@ VOXEL = np.dtype(
         ("last_sweep", np.uint8),  # counts round
         ("nearest_m", np.uint8),  # the least range at which it was hit
         ("kind", np.uint8),
+        ("from_above", np.uint8),  # 1 if a falling beam has hit it
     ],
     align=True,
 )
@@ -62,13 +63,13 @@ class VoxelStore:
         """Those that were born after so many others."""
         return self.awake[np.searchsorted(self.awake, self._count - (self.births - births)) :]
 
-    def add(self, returns: Floats32, sweep: int, rules: Rules) -> None:
+    def add(self, returns: Floats32, lidar_z: float, sweep: int, rules: Rules) -> None:
         """Count the hits of one sweep: rows of x, y, z, intensity and range, all inside the window."""
         if self._count + len(returns) >= len(self._pool):
             self._grow(self._count + len(returns))
         places = np.empty((len(returns), 5), np.int32)
         _look_up(places, self._pool, self._table, returns, rules.cell_m)
-        count = _add_hits(self._pool, self._count, self._table, returns, places, sweep % 256)
+        count = _add_hits(self._pool, self._count, self._table, returns, places, lidar_z, sweep % 256)
         self.awake = np.concatenate([self.awake, np.arange(self._count, count)])
         self.births += count - self._count
         self._count = count
@@ -146,7 +147,9 @@ def _look_up(places: Ints32, pool: Voxels, table: Ints32, returns: Floats32, cel
 
 
 @lean_kernel
-def _add_hits(pool: Voxels, count: int, table: Ints32, returns: Floats32, places: Ints32, sweep: int) -> int:
+def _add_hits(
+    pool: Voxels, count: int, table: Ints32, returns: Floats32, places: Ints32, lidar_z: float, sweep: int
+) -> int:
     """Average each return into its voxel, whose log-odds rise once a sweep. Returns the new number of voxels."""
     for i in range(len(returns)):
         row, col, level = places[i, 0] >> 1, places[i, 1] >> 1, places[i, 2]
@@ -163,6 +166,7 @@ def _add_hits(pool: Voxels, count: int, table: Ints32, returns: Floats32, places
         _average_in(voxel, 2 * (places[i, 0] & 1) + (places[i, 1] & 1), returns, i)
         first, range_m = voxel["last_sweep"] != sweep, returns[i, 4]
         voxel["last_sweep"] = sweep
+        voxel["from_above"] |= returns[i, 2] < lidar_z
         voxel["sweeps"] = min(voxel["sweeps"] + first, 255)
         voxel["nearest_m"] = min(voxel["nearest_m"], int(range_m))
         voxel["log_odds"] = min(voxel["log_odds"] + first * (HIT_NEAR if range_m < NEAR_M else HIT_FAR), MOST)
@@ -173,7 +177,7 @@ def _add_hits(pool: Voxels, count: int, table: Ints32, returns: Floats32, places
 def _begin(voxel: np.void, row: int, col: int, level: int, sweep: int) -> None:
     voxel["x"] = voxel["y"] = voxel["z"] = voxel["intensity"] = 0.0
     voxel["row"], voxel["col"], voxel["slice"], voxel["kind"] = row, col, level, FLAT
-    voxel["log_odds"] = voxel["sweeps"] = 0
+    voxel["log_odds"] = voxel["sweeps"] = voxel["from_above"] = 0
     voxel["last_sweep"], voxel["nearest_m"] = sweep - 1, 255
     for quarter in range(4):
         voxel["returns"][quarter] = 0

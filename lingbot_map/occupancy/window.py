@@ -9,8 +9,8 @@ from lingbot_map.arrays import Bools, Floats, Floats32, Ints, Ints32
 from lingbot_map.jit import lean_kernel
 from lingbot_map.occupancy.columns import Fates, judge_columns
 from lingbot_map.occupancy.drawing import draw_tiles
-from lingbot_map.occupancy.ground import find_ground
-from lingbot_map.occupancy.layers import Layer, tiles_of
+from lingbot_map.occupancy.ground import Ground, Stance, find_ground
+from lingbot_map.occupancy.layers import Layer, enlarged, tiles_of
 from lingbot_map.occupancy.returns import returns_of
 from lingbot_map.occupancy.rules import TILE_COLUMNS, Rules
 from lingbot_map.occupancy.view import View, clear, note_lowest_beams, view_of
@@ -20,14 +20,14 @@ from lingbot_map.records.sensing import Sweep
 
 LEEWAY_TILES = 1  # how far the LiDAR may stray from the middle tile before the window follows
 VIEWS_KEPT = 8
-STOREY_M, STOREY_SLOPE = 1.0, 0.07  # a climb of this much, plus this slope, may have led to another floor
+LEVEL_M = 1.0  # ground this far from a tile's own is another floor
 
 
 class Window:
     """Its tiles come and go as it moves. Those that come in together are a submap."""
 
-    def __init__(self, rules: Rules, T_odom_grid: Floats, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
-        self._rules, self._T_odom_grid = rules, T_odom_grid
+    def __init__(self, rules: Rules, lidar_xyz: Floats, stamp_ns: int, driven_m: float, ride_m: float) -> None:
+        self._rules = rules
         self._half = ceil((rules.range_m + rules.radius_m + 2 * rules.patch_m) / rules.tile_m) + LEEWAY_TILES
         self._side = 2 * self._half + 1
         self._first_tile = self._tile_of(lidar_xyz) - self._half
@@ -42,8 +42,8 @@ class Window:
         self._submaps_ns = np.full((self._side, self._side), stamp_ns, np.int64)
         self._entered_m = np.full((self._side, self._side), driven_m)
         self._changed = np.zeros((self._side, self._side), np.bool_)
-        self._lidar_xyz, self._base_z, self._checked_z = lidar_xyz, 0.0, lidar_xyz[2]
-        self._driven_m = driven_m
+        self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, 0.0, driven_m
+        self.ride_m = ride_m  # the LiDAR's height above the ground
 
     @property
     def _corner(self) -> Floats:
@@ -54,16 +54,6 @@ class Window:
 
     def is_centred_on(self, lidar_xyz: Floats) -> bool:
         return bool(np.abs(self._tile_of(lidar_xyz) - self._first_tile - self._half).max() <= LEEWAY_TILES)
-
-    def is_on_another_level(self, lidar_xyz: Floats) -> bool:
-        """Whether the LiDAR is so far above or below its trail that one ground may not serve both."""
-        if abs(lidar_xyz[2] - self._checked_z) < STOREY_M / 5:
-            return False
-        self._checked_z = lidar_xyz[2]
-        rows, cols = np.nonzero(np.isfinite(self._trail))
-        x, y, z = lidar_xyz - self._corner
-        away_m = np.hypot(cols * self._rules.patch_m - x, rows * self._rules.patch_m - y)
-        return bool(np.any(np.abs(self._trail[rows, cols] - z) > STOREY_M + STOREY_SLOPE * away_m))
 
     def centre_on(self, lidar_xyz: Floats, stamp_ns: int, driven_m: float) -> None:
         tiles = self._tile_of(lidar_xyz) - self._half - self._first_tile
@@ -95,20 +85,19 @@ class Window:
         self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, to_base[2], driven_m
         _note_reach(self._changed, x, y, self._rules)
 
-    def add(self, sweep: Sweep, T_grid_lidar: Floats, origin: Floats) -> None:
+    def add(self, sweep: Sweep, T_odom_lidar: Floats, origin: Floats) -> None:
         """Weigh a sweep's hits and misses, as if all its beams had left the origin."""
         if not self.is_centred_on(origin):  # only at an absurd speed, but the kernels rely on it
-            origin = T_grid_lidar[:3, 3]
+            origin = T_odom_lidar[:3, 3]
         corner, store = self._corner, self._store
-        offsets = T_grid_lidar[:3, :3].astype(np.float32) @ sweep.points.T
-        offsets += (T_grid_lidar[:3, 3] - origin).astype(np.float32)[:, None]
+        offsets = T_odom_lidar[:3, :3].astype(np.float32) @ sweep.points.T
+        offsets += (T_odom_lidar[:3, 3] - origin).astype(np.float32)[:, None]
         view = view_of(offsets, origin)
         clear(store.voxels, store.awake, view, corner)
         note_lowest_beams(self._lowest_beam, view.pixels, origin - corner, self.sweeps, self._rules)
         self.sweeps += 1
-        store.add(
-            returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules), self.sweeps, self._rules
-        )
+        returns = returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules)
+        store.add(returns, origin[2], self.sweeps, self._rules)
 
         # A voxel that did not exist yet missed this view, so it is asked again later: what has moved in is cleared too.
         self._views.append((view, store.births))
@@ -118,7 +107,7 @@ class Window:
 
     def update(self) -> MapUpdate:
         """Draw the tiles that have been in range since the last update, and learn what kind each voxel is."""
-        update, fates = self._draw()
+        update, fates, self.ride_m = self._draw()
         self._store.set_kinds(fates.kinds)
         self._changed[:] = False
         return update
@@ -127,25 +116,35 @@ class Window:
         """The same tiles, with nothing altered."""
         return self._draw()[0]
 
-    def _draw(self) -> tuple[MapUpdate, Fates]:
+    def _draw(self) -> tuple[MapUpdate, Fates, float]:
         rules, voxels, tiles = self._rules, self._store.voxels, np.argwhere(self._changed).copy()
-        ground = find_ground(voxels, self._trail, self._lidar_xyz - self._corner, self._base_z, rules)
+        stance = Stance(self._lidar_xyz - self._corner, self._base_z, self.ride_m)
+        ground = find_ground(voxels, self._trail, stance, rules)
         columns, fates = judge_columns(voxels, ground, self._driven, rules)
         marks = draw_tiles(columns, ground, self._lowest_beam, tiles, rules)
+        ground_m, on_level = self._levels(ground, tiles)
+        marks *= on_level
         np.maximum(marks, tiles_of(self._driven, tiles, self._side) * np.uint8(Mark.DRIVEN), out=marks)
         point_counts, points = self._points_by_tile(fates.in_cloud)
         update = MapUpdate(
             cell_m=rules.cell_m,
-            T_odom_grid=self._T_odom_grid,
             submaps_ns=self._submaps_ns[self._changed],
             driven_m=np.column_stack([self._entered_m[self._changed], np.full(len(tiles), self._driven_m)]),
             places=tiles[:, ::-1] + self._first_tile,
-            ground_m=tiles_of(ground.height, tiles, self._side).mean(axis=(1, 2), dtype=np.float64),
+            ground_m=ground_m,
             marks=marks,
             point_counts=point_counts,
             points=points,
         )
-        return update, fates
+        return update, fates, ground.ride_m
+
+    def _levels(self, ground: Ground, tiles: Ints) -> tuple[Floats, Bools]:
+        """The middle height of each tile's ground, and which of its cells lie at about that level."""
+        heights = tiles_of(ground.height, tiles, self._side)
+        each = heights.reshape(len(tiles), heights.shape[1] ** 2)
+        middle = np.sort(each, axis=1)[:, each.shape[1] // 2]
+        on_level = enlarged(np.abs(heights - middle[:, None, None]) < LEVEL_M, 1 << self._rules.patch_shift)
+        return middle.astype(np.float64), enlarged(on_level, 2)
 
     def _points_by_tile(self, in_cloud: Bools) -> tuple[Ints, Floats32]:
         """How many of these voxels each changed tile has, and their points, tile after tile."""

@@ -34,10 +34,9 @@ OCCUPIED_MARKS = np.isin(list(Mark), (Mark.LIKELY_OCCUPIED, Mark.SURELY_OCCUPIED
 
 @dataclass(frozen=True)
 class MapUpdate:
-    """Tiles in the grid frame. Each replaces what came before it for the same submap and place."""
+    """Tiles in the odom frame. Each replaces what came before it for the same submap and place."""
 
     cell_m: float
-    T_odom_grid: Floats  # the grid frame is the odom frame, levelled once at the start
     submaps_ns: Ints  # (N,) the submap of each tile, named by the stamp of the pose that it hangs on
     driven_m: Floats  # (N, 2) how far the robot had driven by that stamp, and by now
     places: Ints  # (N, 2) x and y of the lower-left corner, in tiles
