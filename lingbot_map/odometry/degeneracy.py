@@ -22,7 +22,6 @@ def without_weak_directions(equations: Equations) -> tuple[Equations, float]:
     strengths, directions, _ = dsyev(information[:6, :6] / scale / scale[:, None])
     if strengths[0] > WEAK:
         return equations, WEAK / float(strengths[0])
-    strong, keep = directions[:, strengths > WEAK], np.zeros((18, 18))
+    strong, keep = directions[:, strengths > WEAK], np.zeros((MOTIONS, MOTIONS))
     keep[:6, :6] = keep[6:12, 6:12] = keep[12:, 12:] = (strong / scale[:, None]) @ (strong.T * scale)  # rates too
-    keep = keep[:MOTIONS, :MOTIONS]
     return Equations(keep.T @ information @ keep, gradient @ keep, equations.blur), 1.0

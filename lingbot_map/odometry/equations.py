@@ -11,6 +11,7 @@ from lingbot_map.odometry.moving_sweep import MOTIONS
 from lingbot_map.odometry.residuals import Residuals
 
 GATE_SIGMAS = 3.0
+MISMATCH = 0.3  # the error of a match made from a wrong pose, as a share of the pose's
 
 
 class Tolerance(NamedTuple):
@@ -77,7 +78,7 @@ def _weigh(
     for i in range(len(residuals)):
         residual = residuals[i]
         root = _agreement(residual, values_m[i], shift_m, turn_rad, noise_scale)
-        root /= sqrt(noise_scale * residual["variance"] * residual["doubt"])
+        root /= sqrt(noise_scale * residual["variance"] + MISMATCH**2 * (shift_m**2 + turn_rad**2 * residual["range2"]))
         for k in range(MOTIONS):
             weighted[i, k] = root * residual["row"][k]
         weighted[i, MOTIONS] = root * values_m[i]
@@ -93,7 +94,7 @@ def _tally(
     inliers, cost, distance_m, total2 = 0, 0.0, 0.0, 0.0
     for i in range(len(residuals)):
         sigmas2 = values_m[i] ** 2 / (noise_scale * residuals[i]["variance"])
-        is_inlier[i] = inlier = sigmas2 < GATE_SIGMAS**2
+        is_inlier[i] = inlier = max(sigmas2, values_m[i] ** 2 / residuals[i]["own_variance"]) < GATE_SIGMAS**2
         inliers += inlier
         cost += 1 - _agreement(residuals[i], values_m[i], shift_m, turn_rad, noise_scale)
         distance_m += inlier * abs(values_m[i])

@@ -115,7 +115,7 @@ def _match(
             nearest(tree, in_odom(placed, i), reach_m, ids[i : i + 1], surfaces.neighbours[1])
     for own in ids:
         if own != NONE and sweep >= surfaces.shapes[own]["refit_sweep"]:
-            refit(tree, surfaces, wide(own), sweep)
+            refit(tree, surfaces, wide(own), sweep, position(placed.T_odom_lidar))
 
 
 @lean_kernel
@@ -140,4 +140,5 @@ def _absorb_all(memo: Memo, surfaces: Surfaces, placed: Placed, ids: Ints32, fou
             own, is_fresh, count = wide(found[count]), fresh[count], count + 1
             entry = memo[_hash_of(point) & MEMO_ROWS - 1]
             entry[0], entry[1] = _hash_of(point), own + 1
-        absorb(surfaces, own, Moments(1.0 * placed.counts[i], point, rotated(R, scatter(placed.scatter[i]))), is_fresh)
+        returns = Moments(1.0 * placed.counts[i], point, rotated(R, scatter(placed.scatter[i])))
+        absorb(surfaces, own, returns, point - position(placed.T_odom_lidar), is_fresh)

@@ -2,9 +2,9 @@
 
 An error in the state moves the point taken at time t, at `arm` from the LiDAR, by
 
-    shift + turn × arm + t (shift rate + turn rate × arm) + t² acceleration / 2.
+    shift + turn × arm + t (shift rate + turn rate × arm) + t² (acceleration + turn acceleration × arm) / 2.
 
-These 15 motion coordinates are all that registration can see.
+These 18 motion coordinates are all that registration can see.
 """
 
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from lingbot_map.odometry.state import (
     MOUNT_ROTATION,
     POSITION,
     RATE_ERROR,
+    RATE_SLOPE,
     ROTATION,
     SIZE,
     VELOCITY,
@@ -35,8 +36,8 @@ from lingbot_map.odometry.state import (
 )
 from lingbot_map.records.tracking import Prepared
 
-SHIFT, TURN, SHIFT_RATE, TURN_RATE, ACCELERATION = (slice(start, start + 3) for start in range(0, 15, 3))
-MOTIONS = 15
+SHIFT, TURN, SHIFT_RATE, TURN_RATE, ACCELERATION, TURN_ACCELERATION = (slice(k, k + 3) for k in range(0, 18, 3))
+MOTIONS = 18
 
 
 class Placement(NamedTuple):
@@ -48,7 +49,7 @@ class MovingSweep:
     """A prepared sweep, ready to be deskewed for any state at its stamp."""
 
     def __init__(self, prepared: Prepared, inputs: Inputs) -> None:
-        self.prepared = prepared
+        self.prepared, self.inputs = prepared, inputs
         self.readings = readings_of(inputs, prepared.capture.sweep.stamp_ns, prepared.applied.duration_s)
         self._layers = [prepared.samples, prepared.edges] if len(prepared.edges.points) else [prepared.samples]
 
@@ -95,6 +96,8 @@ def _fill_jacobian(state: State, inertial: bool, J: Floats) -> None:
     for rate, sign in ((RATE_ERROR, 1.0), (GYRO_BIAS, -1.0 * inertial)):
         couple(J, SHIFT_RATE, rate, product(lever, R) * sign)
         couple(J, TURN_RATE, rate, R * sign)
+    couple(J, ACCELERATION, RATE_SLOPE, product(lever, R))
+    couple(J, TURN_ACCELERATION, RATE_SLOPE, R)
     if inertial:
         couple(J, ACCELERATION, ROTATION, crossing(gravity))
         couple(J, ACCELERATION, ACCEL_BIAS, R * -1.0)

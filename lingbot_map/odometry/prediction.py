@@ -15,6 +15,7 @@ from lingbot_map.odometry.state import (
     GYRO_BIAS,
     POSITION,
     RATE_ERROR,
+    RATE_SLOPE,
     ROTATION,
     SIZE,
     VELOCITY,
@@ -27,9 +28,11 @@ from lingbot_map.records.sensing import ImuSamples
 
 GYRO_WALK = 1e-4  # rad/s per root second
 ACCEL_WALK = 1e-3  # m/s² per root second
+WOBBLE = 0.2  # of the rate's variance, the share that a rate error which is constant over a sweep cannot explain
+SLOPE = 3.0  # how much the rate error changes over a sweep, in standard deviations of its mean
 LONGEST_LEG_NS = 150_000_000  # a longer gap is crossed in legs, since the noise is linearised once for each
 
-_IDENTITY = np.eye(SIZE)
+_IDENTITY, _ZEROS = np.eye(SIZE), np.zeros(3)
 
 
 class Inputs(NamedTuple):
@@ -37,8 +40,9 @@ class Inputs(NamedTuple):
 
     imu: ImuSamples
     inertial: bool  # False: there is no IMU, and `imu` holds one made-up reading, which keeps the twist as it was
-    rate_variance: float  # of the mean angular rate over a sweep
+    rate_variances: Floats  # of the mean angular rate over a sweep, about each axis
     force_variance: float  # of the mean specific force
+    saturated: bool = False
 
 
 class Readings(NamedTuple):
@@ -63,10 +67,12 @@ def readings_of(inputs: Inputs, end_ns: int, duration_s: float) -> Readings:
 @step
 def moved_by(body: Body, state: State, readings: Readings, k: int, sense: float) -> Body:
     """The body after step k of the readings, or with a sense of -1, before it."""
-    rate, force, gravity = vector(readings.rates[k]) + vector(state.rate_error), vector(readings.forces[k]), ZERO
+    step_s = readings.duration_s / len(readings.rates)
+    rate_error = vector(state.rate_error) + vector(state.rate_slope) * ((k + 0.5) * step_s - readings.duration_s)
+    rate, force, gravity = vector(readings.rates[k]) + rate_error, vector(readings.forces[k]), ZERO
     if readings.inertial:
         rate, force, gravity = rate - vector(state.gyro_bias), force - vector(state.accel_bias), vector(state.gravity)
-    return moved(body, rate, force, gravity, sense * readings.duration_s / len(readings.rates))
+    return moved(body, rate, force, gravity, sense * step_s)
 
 
 def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
@@ -78,11 +84,11 @@ def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
 
 def _propagate_leg(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
     readings = readings_of(inputs, stamp_ns, (stamp_ns - belief.stamp_ns) * 1e-9)
-    state, transition = advance(belief.state._replace(rate_error=np.zeros(3)), readings)
+    state, transition = advance(belief.state._replace(rate_error=_ZEROS, rate_slope=_ZEROS), readings)
     covariance = belief.covariance.copy()
-    _draw_rate_error(covariance, inputs.rate_variance)
+    _draw_rate_error(covariance, inputs.rate_variances, readings.duration_s)
     covariance = transition @ covariance @ transition.T
-    _add_noise(covariance, inputs.force_variance, readings.duration_s)
+    _add_noise(covariance, state.R_odom_imu, inputs.rate_variances, inputs.force_variance, readings.duration_s)
     return Belief(stamp_ns, state, covariance, readings.last_rate(state))
 
 
@@ -116,31 +122,39 @@ def _advance(state: State, readings: Readings, after: State, F: Floats) -> None:
         couple(F, ROTATION, rate, swept * sign)
         couple(F, VELOCITY, rate, product(gained, swept) * (sign / 2))
         couple(F, POSITION, rate, product(travelled, swept) * (sign / 3))
+    couple(F, ROTATION, RATE_SLOPE, swept * (-span_s / 2))
+    couple(F, VELOCITY, RATE_SLOPE, product(gained, swept) * (-span_s / 3))
+    couple(F, POSITION, RATE_SLOPE, product(travelled, swept) * (-span_s / 4))
     for part, scale in ((VELOCITY, -1.0 * readings.inertial), (POSITION, -span_s / 2 * readings.inertial)):
         couple(F, part, ACCEL_BIAS, swept * scale)
         couple(F, part, GRAVITY, product(crossing(fall), gravity_axes(vector(state.gravity))) * scale)
 
 
 @lean_kernel
-def _draw_rate_error(covariance: Floats, variance: float) -> None:
-    for i in range(RATE_ERROR.start, RATE_ERROR.stop):
+def _draw_rate_error(covariance: Floats, variances: Floats, span_s: float) -> None:
+    """Its mean over the span, which has these variances, and its slope are independent."""
+    for i in range(RATE_ERROR.start, RATE_SLOPE.stop):
         for j in range(SIZE):
-            covariance[i, j] = covariance[j, i] = variance * (i == j)
+            covariance[i, j] = covariance[j, i] = 0.0
+    for axis in range(3):
+        error, slope = RATE_ERROR.start + axis, RATE_SLOPE.start + axis
+        covariance[error, error] = variances[axis] * (1 + SLOPE**2 / 4)
+        covariance[error, slope] = covariance[slope, error] = variances[axis] * SLOPE**2 / (2 * span_s)
+        covariance[slope, slope] = variances[axis] * (SLOPE / span_s) ** 2
 
 
 @lean_kernel
-def _add_noise(covariance: Floats, force_variance: float, span_s: float) -> None:
+def _add_noise(covariance: Floats, R: Floats, rate_variances: Floats, force_variance: float, span_s: float) -> None:
     push = force_variance * span_s**2  # white noise in the force, integrated once and twice
-    for axis in range(3):
-        p, v, gyro, accel = (
-            POSITION.start + axis,
-            VELOCITY.start + axis,
-            GYRO_BIAS.start + axis,
-            ACCEL_BIAS.start + axis,
-        )
+    for i in range(3):
+        p, v = POSITION.start + i, VELOCITY.start + i
         covariance[v, v] += push
         covariance[p, v] += push * span_s / 2
         covariance[v, p] += push * span_s / 2
         covariance[p, p] += push * span_s**2 / 3
-        covariance[gyro, gyro] += GYRO_WALK**2 * span_s
-        covariance[accel, accel] += ACCEL_WALK**2 * span_s
+        covariance[GYRO_BIAS.start + i, GYRO_BIAS.start + i] += GYRO_WALK**2 * span_s
+        covariance[ACCEL_BIAS.start + i, ACCEL_BIAS.start + i] += ACCEL_WALK**2 * span_s
+        for j in range(3):
+            for axis in range(3):
+                wobble = WOBBLE * rate_variances[axis] * span_s**2
+                covariance[ROTATION.start + i, ROTATION.start + j] += R[i, axis] * wobble * R[j, axis]

@@ -5,10 +5,11 @@ from collections import deque
 from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.odometry.local_map import LocalMap
+from lingbot_map.odometry.locking import FEWEST_INLIERS
 from lingbot_map.odometry.results import registered
 from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
 from lingbot_map.odometry.state import GRAVITY, levelling
-from lingbot_map.odometry.tracker import FEWEST_INLIERS, Tracked, Tracker
+from lingbot_map.odometry.tracker import Tracked, Tracker
 from lingbot_map.records.blank import blank_prepared
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.settings import OdometrySettings

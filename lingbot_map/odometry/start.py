@@ -31,7 +31,7 @@ from lingbot_map.records.sensing import Capture
 from lingbot_map.records.tracking import Prepared
 
 TRIAL_SWEEPS = 6
-FASTEST_M_S, FASTEST_RAD_S = 10.0, 1.0  # standard deviations of a twist that nothing has measured
+FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that nothing has measured
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
@@ -86,9 +86,12 @@ class Start:
     def _with_twist(self, second: Prepared) -> Belief:
         """The guess, with the motion that carries the first sweep rigidly onto the second."""
         predicted, sweep = self._trial.predict(second)
-        sigmas = np.zeros(SIZE)
-        sigmas[POSITION], sigmas[ROTATION] = FASTEST_M_S, GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
-        predicted = predicted._replace(covariance=np.diag((sigmas * self._span_s) ** 2))
+        covariance = np.zeros((SIZE, SIZE))
+        covariance[POSITION, POSITION] = np.eye(3) * (FASTEST_M_S * self._span_s) ** 2
+        covariance[ROTATION, ROTATION] = predicted.covariance[ROTATION, ROTATION]
+        rate_rad_s = GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
+        covariance[ROTATION, ROTATION] += np.eye(3) * (rate_rad_s * self._span_s) ** 2
+        predicted = predicted._replace(covariance=covariance)
         twist = register(predicted, sweep, self._maps, 1.0).error / self._span_s
         state = self._guess.state._replace(velocity=twist[POSITION])
         rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
@@ -124,7 +127,9 @@ def _upright_guess(capture: Capture) -> Belief:
     up_base = R_base_imu @ imu.accel_m_s2.mean(axis=0) if len(imu.stamps_ns) else -DOWN
     R_odom_base = so3.exp(so3.rotvec_between(up_base, -DOWN))
     mount = T_imu_lidar[:3, :3].copy(), T_imu_lidar[:3, 3].copy()
-    state = State(R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, *mount, zero, zero, zero, DOWN, zero)
+    state = State(
+        R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, *mount, zero, zero, zero, DOWN, zero, zero
+    )
     return Belief(capture.sweep.stamp_ns, state, np.zeros((SIZE, SIZE)), zero)
 
 

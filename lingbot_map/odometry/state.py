@@ -13,13 +13,13 @@ from lingbot_map.jit import lean_kernel, step
 GRAVITY_M_S2 = 9.80665
 DOWN = np.array([0.0, 0.0, -GRAVITY_M_S2])
 
-# The first 23 error coordinates last. The rate error is drawn afresh for each sweep.
+# The first 23 error coordinates last. The rate error and its slope are drawn afresh for each sweep.
 POSITION, ROTATION, MOUNT_ROTATION, MOUNT_POSITION, VELOCITY, GYRO_BIAS, ACCEL_BIAS = (
     slice(start, start + 3) for start in range(0, 21, 3)
 )
-GRAVITY, RATE_ERROR = slice(21, 23), slice(23, 26)
+GRAVITY, RATE_ERROR, RATE_SLOPE = slice(21, 23), slice(23, 26), slice(26, 29)
 POSE, MOUNT = slice(0, 6), slice(6, 12)
-SIZE = 26
+SIZE = 29
 
 
 class State(NamedTuple):
@@ -33,7 +33,8 @@ class State(NamedTuple):
     gyro_bias: Floats
     accel_bias: Floats
     gravity: Floats  # on the sphere S2: only its direction is estimated
-    rate_error: Floats  # what to add to the gyro during the last sweep, beyond its bias
+    rate_error: Floats  # what to add to the gyro at the stamp, beyond its bias
+    rate_slope: Floats  # and how that grew, per second, during the last sweep
 
     @property
     def T_imu_lidar(self) -> Floats:
@@ -89,6 +90,7 @@ def _add_error(state: State, error: Floats) -> None:
         (state.gyro_bias, GYRO_BIAS),
         (state.accel_bias, ACCEL_BIAS),
         (state.rate_error, RATE_ERROR),
+        (state.rate_slope, RATE_SLOPE),
     ):
         set_vector(values, vector(values) + vector(error[part]))
     gravity, tilt = vector(state.gravity), Vector(error[GRAVITY.start], error[GRAVITY.start + 1], 0.0)
@@ -108,5 +110,6 @@ def boxminus(state: State, origin: State) -> Floats:
             state.accel_bias - origin.accel_bias,
             (so3.rotvec_between(origin.gravity, state.gravity) @ gravity_axes(vector(origin.gravity)))[:2],
             state.rate_error - origin.rate_error,
+            state.rate_slope - origin.rate_slope,
         ]
     )

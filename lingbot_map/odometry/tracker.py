@@ -3,20 +3,16 @@
 from math import hypot
 from typing import NamedTuple
 
-import numpy as np
-
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap
-from lingbot_map.odometry.moving_sweep import SHIFT, MovingSweep, Placement
-from lingbot_map.odometry.prediction import propagate
+from lingbot_map.odometry.locking import is_locked, other_guess
+from lingbot_map.odometry.moving_sweep import MovingSweep, Placement
+from lingbot_map.odometry.prediction import Inputs, propagate
 from lingbot_map.odometry.state import POSITION, Belief
 from lingbot_map.odometry.trust import Trust
 from lingbot_map.odometry.update import Fit, register
 from lingbot_map.records.tracking import Health, Prepared
 
-FEWEST_INLIERS = 30
-LEAST_INLIER_SHARE = 0.5
-ADRIFT_M = 0.1  # a prediction less sure than this has to earn its lock
 NOISIEST = 16.0  # measured variance over modelled; beyond this it is no noise but a wrong pose
 
 
@@ -36,18 +32,25 @@ class Tracker:
             local_map.clear()
         self._trust, self._extrinsic = Trust(), ExtrinsicGate()
         self._noise_scale = 1.0
+        self._last_locked, self._missed = belief, 0  # and the sweeps since
 
     def predict(self, prepared: Prepared) -> tuple[Belief, MovingSweep]:
         stamp_ns = prepared.capture.sweep.stamp_ns
         inputs = self._trust.inputs(prepared.capture.imu, self.belief, stamp_ns)
-        predicted = propagate(self._extrinsic.apply(self.belief, inputs.inertial), inputs, stamp_ns)
+        predicted = propagate(
+            self._extrinsic.apply(self.belief, inputs.inertial and not inputs.saturated), inputs, stamp_ns
+        )
         return predicted, MovingSweep(prepared, inputs)
 
     def track(self, prepared: Prepared) -> Tracked:
         """Predict, register, and add the sweep to the local map. A sweep that does not fit changes neither."""
         predicted, sweep = self.predict(prepared)
         fit = register(predicted, sweep, self.maps, self._noise_scale)
-        tracking = self.maps[0].sweeps == 0 or _is_locked(fit, predicted)
+        tracking = self.maps[0].sweeps == 0 or is_locked(fit, predicted, coasting=self._missed > 0)
+        if not tracking and self._missed:
+            guess = other_guess(predicted, self._last_locked, self._missed)
+            fit = register(guess, sweep, self.maps, self._noise_scale)
+            tracking = is_locked(fit, predicted, coasting=True)
         if tracking and fit.tally.cost <= fit.first_cost + 0.01 * fit.tally.matches:
             self._learn(fit, sweep)
             self.belief = fit.belief
@@ -56,11 +59,12 @@ class Tracker:
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)
-        return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.readings.inertial))
+        self._last_locked, self._missed = (self.belief, 0) if tracking else (self._last_locked, self._missed + 1)
+        return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.inputs))
 
     def _learn(self, fit: Fit, sweep: MovingSweep) -> None:
-        if fit.tally.inliers:
-            self._trust.learn(sweep.readings.inertial, fit.error, (fit.belief.stamp_ns - self.belief.stamp_ns) * 1e-9)
+        if fit.tally.inliers and not self._missed:
+            self._trust.learn(sweep.inputs, fit.error, (fit.belief.stamp_ns - self.belief.stamp_ns) * 1e-9)
             self._noise_scale *= (fit.tally.sigmas2 / fit.tally.inliers) ** 0.2
             self._noise_scale = min(max(self._noise_scale, 1.0), NOISIEST)
 
@@ -69,22 +73,12 @@ class Tracker:
             local_map.insert(placed)
 
 
-def _is_locked(fit: Fit, predicted: Belief) -> bool:
-    if fit.tally.inliers < max(FEWEST_INLIERS, LEAST_INLIER_SHARE * fit.tally.matches):
-        return False
-    if sum(predicted.covariance.diagonal()[POSITION].tolist()) < ADRIFT_M**2:
-        return True
-    # Floor and ceiling fit wherever the robot is put, so here most matches must fit whichever way they face.
-    normals = fit.residuals["row"][:, SHIFT]
-    votes = normals.T * np.where(fit.tally.is_inlier, 1.0, -1.0) @ normals
-    return bool(np.linalg.eigvalsh(votes)[0] > -FEWEST_INLIERS / 10)
-
-
-def _health_of(fit: Fit, tracking: bool, imu_used: bool) -> Health:
+def _health_of(fit: Fit, tracking: bool, inputs: Inputs) -> Health:
     tally, matches = fit.tally, max(fit.tally.matches, 1)
     return Health(
         tracking=tracking,
-        imu_used=imu_used,
+        imu_used=inputs.inertial,
+        imu_saturated=inputs.saturated,
         inlier_share=tally.inliers / matches,
         residual_m=tally.distance_m / max(tally.inliers, 1),
         cost_before=fit.first_cost / matches,

@@ -11,7 +11,7 @@ from lingbot_map.arrays import Floats
 from lingbot_map.odometry.degeneracy import without_weak_directions
 from lingbot_map.odometry.equations import Tally, Tolerance, normal_equations, tally, values_after
 from lingbot_map.odometry.local_map import LocalMap
-from lingbot_map.odometry.moving_sweep import ACCELERATION, MOTIONS, SHIFT, SHIFT_RATE, TURN, TURN_RATE, MovingSweep
+from lingbot_map.odometry.moving_sweep import MOTIONS, SHIFT, TURN, MovingSweep
 from lingbot_map.odometry.residuals import Residuals, Search, residuals_of
 from lingbot_map.odometry.state import SIZE, Belief, boxplus
 
@@ -25,7 +25,7 @@ WIDEST_M, WIDEST_RAD = 1.0, 0.2
 NARROWING = 3.0  # of the gates in an iteration, at the most
 
 # Errors in the map warp it in ways that look like motion during a sweep, and do not average out over its points.
-WARP = np.repeat([0.0, 0.0, 0.01, 0.001, 2.0], 3)  # standard deviations of the motion coordinates
+WARP = np.repeat([0.0, 0.0, 0.01, 0.001, 2.0, 0.03], 3)  # standard deviations of the motion coordinates
 YOUNG_MAP_SWEEPS = 5  # at this age the warp is double
 
 _IDENTITY = np.eye(MOTIONS)
@@ -101,7 +101,7 @@ def _tolerance(shift_m: float, turn_rad: float, noise_scale: float) -> Tolerance
 def _warp_covariance(duration_s: float) -> Floats:
     """A warp leaves the sweep in place on average: it pivots about the middle, not about the stamp."""
     root = np.diag(WARP)
-    root[SHIFT] += root[SHIFT_RATE] * (duration_s / 2) + root[ACCELERATION] * (duration_s**2 / 12)
-    root[TURN] += root[TURN_RATE] * (duration_s / 2)
-    root[SHIFT_RATE] += root[ACCELERATION] * (duration_s / 2)
+    pose, rates, accelerations = root.reshape(3, 6, MOTIONS)
+    pose += rates * (duration_s / 2) + accelerations * (duration_s**2 / 12)
+    rates += accelerations * (duration_s / 2)
     return root @ root.T

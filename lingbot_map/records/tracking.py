@@ -49,6 +49,7 @@ class Health:
     iterations: int
     step_m: float  # how far the update moved the predicted pose
     degeneracy: float  # 0 if the scene fixes every direction, 1 if it leaves one free
+    imu_saturated: bool = False
 
 
 @dataclass(frozen=True)
