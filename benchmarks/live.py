@@ -56,11 +56,11 @@ def main() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     rclpy.init()
     with TemporaryDirectory() as folder:
+        with running(commands("composed", Path(folder, "warm-up"), False), 1):
+            pass
         offline = Pipeline(Settings())
         offline.run((each.msgtype, each.decoded()) for each in recording(options.bag, options.seconds))
         offline.save(Path(folder, "offline"))
-        with running(commands("composed", Path(folder, "warm-up"), False), 1):
-            pass
         for run in options.runs:
             layout, _, rate = run.partition("@")
             print(f"{run}: {'; '.join(measure(options, layout, float(rate or 1), Path(folder, run)))}", flush=True)

@@ -69,6 +69,7 @@ def test_stages_split_over_two_hosts_give_the_same_map_in_a_namespace(robot, mes
 def test_the_views_show_the_saved_map(robot, drive, messages, built):
     robot.start_nodes(COMPOSED)
     scans, sweeps = robot.collect(LaserScan, "/lingbot/scan"), robot.collect(PointCloud2, "/lingbot/sweep", 1)
+    features, matches = (robot.collect(PointCloud2, f"/lingbot/{name}") for name in ("features", "matches"))
     robot.connect()
     robot.play(messages)
     paths, clouds = robot.collect(Path, "/lingbot/path", LATCHED), robot.collect(PointCloud2, "/lingbot/cloud", LATCHED)
@@ -89,6 +90,13 @@ def test_the_views_show_the_saved_map(robot, drive, messages, built):
     assert near_obstacle[cell_of(hits + T_map_base[-1, :2, 3])].mean() > 0.97
     points = CloudDecoder().decode(sweeps[-1]).points
     assert near_obstacle[cell_of(points[np.abs(points[:, 2] - 0.8) < 0.5])].mean() > 0.97
+
+    robot.wait(lambda: features and matches and features[-1].header.stamp == matches[-1].header.stamp == last)
+    used, matched = (np.frombuffer(each[-1].data, "<f4").reshape(-1, 4) for each in (features, matches))
+    assert (matches[-1].fields[3].name, len(matched) > len(used) / 2) == ("residual", True)
+    assert set(map(tuple, matched[:, :3])) <= set(map(tuple, used[:, :3]))
+    assert np.median(matched[:, 3]) < 0.02
+    assert near_obstacle[cell_of(used[np.abs(used[:, 2] - 0.8) < 0.5])].mean() > 0.9
 
 
 def test_patches_bring_a_map_of_the_same_size_up_to_date(robot):

@@ -35,13 +35,12 @@ def test_odometry_follows_the_imu_between_sweeps_and_odom_holds_the_top_of_the_r
     begun, rest = halves(messages, 4.0)
     robot.play([Recorded("/tf_static", START_NS, footprint), *begun])
     robot.wait_for_sweeps("export")
-    robot.wait(lambda: odometry and stamp_ns_of(odometry[-1]) == begun[-1].arrival_ns)
-    odometry.clear()
     for each in halves(rest, 1.0)[0]:
         robot.publish([each])
         if each.arrival_ns % 20_000_000 == 0:
             robot.wait(lambda each=each: odometry and stamp_ns_of(odometry[-1]) == each.arrival_ns)
 
+    odometry = [each for each in odometry if stamp_ns_of(each) >= rest[0].arrival_ns]
     stamps_ns = np.array([stamp_ns_of(each) for each in odometry])
     assert (np.diff(stamps_ns) > 0).all()
     assert (np.diff(stamps_ns) <= 20_000_000).all()

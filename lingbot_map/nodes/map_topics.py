@@ -79,4 +79,4 @@ class MapTopics:
 
     def _publish_cloud(self, cloud: Floats32, stamp_ns: int) -> None:
         thinned = cloud[:: len(cloud) // MOST_POINTS + 1]
-        self._cloud.publish(cloud_message(thinned, ("intensity",), stamp_ns, self._frame))
+        self._cloud.publish(cloud_message(thinned, "intensity", stamp_ns, self._frame))

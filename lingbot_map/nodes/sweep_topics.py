@@ -1,8 +1,10 @@
 """Views of each placed sweep, built only while someone subscribes."""
 
 import numpy as np
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import LaserScan, PointCloud2
 
+from lingbot_map.arrays import Floats32
 from lingbot_map.geometry.se3 import transform
 from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.nodes.messages import cloud_message, scan_message
@@ -13,18 +15,28 @@ from lingbot_map.settings import Settings
 
 class SweepTopics:
     def __init__(self, node: LoopNode, settings: Settings) -> None:
-        self._settings = settings
-        self._sweep = node.create_publisher(PointCloud2, "lingbot/sweep", 2)
+        self._band, self._frame = settings.occupancy, settings.live.map_frame
         self._scan = node.create_publisher(LaserScan, "lingbot/scan", 5)
+        self._sweep, self._features, self._matches = (
+            node.create_publisher(PointCloud2, f"lingbot/{name}", 2) for name in ("sweep", "features", "matches")
+        )
 
     def publish(self, registered: Registered) -> None:
-        estimate, sweep = registered.estimate, registered.sweep
-        if self._scan.get_subscription_count():
-            ranges_m = obstacle_ranges(
-                sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._settings.occupancy
-            )
-            self._scan.publish(scan_message(ranges_m, self._settings.occupancy.max_range_m, estimate))
-        if self._sweep.get_subscription_count():
+        estimate, sweep, matches = registered.estimate, registered.sweep, registered.matches
+
+        def publish_in_map(publisher: Publisher, points: Floats32, field: str, values: np.ndarray) -> None:
             T_map_lidar = estimate.T_map_odom @ estimate.T_odom_base @ registered.T_base_lidar
-            table = np.column_stack((transform(T_map_lidar, sweep.points), sweep.intensity))
-            self._sweep.publish(cloud_message(table, ("intensity",), estimate.stamp_ns, self._settings.live.map_frame))
+            table = np.column_stack((transform(T_map_lidar, points), values))
+            publisher.publish(cloud_message(table, field, estimate.stamp_ns, self._frame))
+
+        if self._scan.get_subscription_count():
+            ranges_m = obstacle_ranges(sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._band)
+            self._scan.publish(scan_message(ranges_m, self._band.max_range_m, estimate))
+        if self._sweep.get_subscription_count():
+            publish_in_map(self._sweep, sweep.points, "intensity", sweep.intensity)
+        if self._features.get_subscription_count():
+            is_edge = np.arange(len(matches.points)) >= len(matches.points) - matches.edges
+            publish_in_map(self._features, matches.points, "edge", is_edge)
+        if self._matches.get_subscription_count():
+            matched = np.isfinite(matches.residuals_m)
+            publish_in_map(self._matches, matches.points[matched], "residual", np.abs(matches.residuals_m[matched]))
