@@ -8,6 +8,7 @@ It needs the yardstick's requirements, rko-lio for `speed` and Open3D for `cloud
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,7 +76,7 @@ def speed(options):
         bag, folder = bag_of(options, scene), options.work / f"{scene}_0"
         ours, theirs = build(bag, folder), run(ROOT / "benchmarks" / "peers.py", "rko-lio", bag)
         grid_ms = report_of(folder)["cpu_ms_per_sweep"]["occupancy"]
-        peer_ms = json.loads(theirs.output.splitlines()[-1])["cpu_ms_per_sweep"]
+        peer_ms = json.loads(re.search(r"^{.*}$", theirs.output, re.MULTILINE)[0])["cpu_ms_per_sweep"]
         whole = ours.cpu_s, theirs.cpu_s, ours.cpu_s / theirs.cpu_s
         row(scene, grid_ms, peer_ms, grid_ms / peer_ms, *whole, ours.peak_mb)
 

@@ -80,11 +80,17 @@ def judge_columns(voxels: Voxels, ground: Ground, driven: Bools, rules: Rules) -
     )
     survey = survey._replace(standing=survey.standing[: _find_floor(voxels, ground, columns, fates, survey, rules)])
     _survey(voxels, ground, survey, rules)
-    # Unless the vote in a column is clear, those around it have a say.
-    outvoted = (survey.votes < 0) | ((survey.votes < 2 * FIRM_VOTES) & (summed(survey.votes) < 0))
+    outvoted = _outvoted(survey.votes)
     thin = summed(survey.hit, 2) <= THIN_COLUMNS
     _keep_what_stays(voxels, ground, survey, outvoted, thin, driven, columns, fates, rules)
     return columns, fates
+
+
+def _outvoted(votes: NDArray[np.int16]) -> Bools:
+    """The weaker the vote in a column, the wider the neighbourhood that has a say."""
+    around = summed(votes)
+    wider = summed(around, stride=3)
+    return (votes < 0) | ((votes < 2 * FIRM_VOTES) & (around < 0)) | ((around < FIRM_VOTES) & (wider < -FIRM_VOTES))
 
 
 @lean_kernel

@@ -44,11 +44,12 @@ def _read_the_ground(columns: Columns, ground: Ground, lowest_beam: Floats32, ru
     width = 1 << rules.patch_shift
     floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~summed(hollow), width), rules)
     void = ~floor & (columns.obstacle == 0)
-    sunken = ground.surface.height < ground.height - rules.step_m
+    sunken = ground.surface.height < ground.height - rules.step_m / 2
     dips = summed(hollow | sunken | ((clearance_m < 0) & ~columns.has_floor))
     drop = void & enlarged(summed(pits), width)
     rims = (floor & summed(drop)) | (drop & summed(floor))
-    return floor, enlarged(steep, width), rims, summed(void & enlarged(dips, width))
+    overhang = summed(void & enlarged(dips, width)) | (enlarged(sunken, width) & summed(void, 2))
+    return floor, enlarged(steep, width), rims, overhang
 
 
 def _marked(mask: Bools, sure: Bools, likely_mark: Mark, sure_mark: Mark) -> Marks:

@@ -16,6 +16,7 @@ SLACK_UNSEEN = 0.10  # how fast the ground may rise or fall where nothing was se
 SLACK_COVERED = 0.02  # and under things, so that the top of a pallet does not pass for ground
 MAX_SLACK_M = 0.6
 DECK_M = 0.75  # a surface this near the robot's own level hides what lies under it
+UNDER_DECK_M = 0.3  # if that is at least so much lower
 UPHILL_M = 0.01  # ground that only rising beams hit must climb by this, or it is the underside of something
 NEARBY_PATCHES = 200
 RIM = 2  # patches round the window that are never ground, so that every other has all its neighbours
@@ -69,7 +70,7 @@ def _surface_of(voxels: Voxels, level: Floats32, away_m: Floats32, rules: Rules)
     leeway_m = np.minimum(rules.step_m + np.float32(SLACK_UNSEEN) * away_m, np.float32(DECK_M))
     lowest, deck = np.full((2, *level.shape), np.inf, np.float32)
     _find_bottoms(voxels, level - leeway_m, lowest, deck, rules)
-    bottom = np.where((deck < level + leeway_m) & (deck > lowest + np.float32(rules.step_m)), deck, lowest)
+    bottom = np.where((deck < level + leeway_m) & (deck > lowest + np.float32(UNDER_DECK_M)), deck, lowest)
     rise, weight, upright = np.zeros((3, *level.shape), np.float32)
     flat, from_above = np.zeros((2, *level.shape), np.bool_)
     _measure_patches(voxels, bottom, rise, weight, upright, from_above, rules)

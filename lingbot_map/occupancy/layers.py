@@ -25,10 +25,10 @@ def sides_in(mask: Bools) -> NDArray[np.uint8]:
     return sum(others, first)
 
 
-def summed(layer: Layer, reach: int = 1) -> Layer:
-    """The sum over the square that reaches so far to each side. For a mask, whether any is set."""
+def summed(layer: Layer, reach: int = 1, stride: int = 1) -> Layer:
+    """The sum over the square that reaches so many strides to each side. For a mask, whether any is set."""
     for side in ((0, 1), (1, 0)):
-        layer = sum((beside(layer, side, away) for away in range(-reach, reach + 1) if away), layer)
+        layer = sum((beside(layer, side, away * stride) for away in range(-reach, reach + 1) if away), layer)
     return layer
 
 
