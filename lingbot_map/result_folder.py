@@ -1,7 +1,8 @@
 """Making room for a result without losing an earlier one."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from shutil import rmtree
@@ -11,7 +12,9 @@ from lingbot_map.errors import InputError
 from lingbot_map.export.stage import OPTIONAL_FILES
 
 USUAL_FILES = ("trajectory.tum", "settings.yaml", "report.json", "report.html")
-DRAFT = ".saving"
+DRAFT = ".saving-"  # and the id of the process
+
+Fingerprint = tuple[int, ...] | None
 
 
 def check_writable(folder: Path) -> None:
@@ -26,19 +29,29 @@ def result_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.name in USUAL_FILES or OPTIONAL_FILES.fullmatch(file.name))
 
 
+def fingerprint(folder: Path) -> Fingerprint:
+    """Tells the result in a folder from any other that may take its place."""
+    with suppress(OSError):
+        status = (folder / USUAL_FILES[0]).stat()
+        return status.st_ino, status.st_mtime_ns
+    return ()
+
+
 @contextmanager
-def drafted(folder: Path, keeps_earlier: bool) -> Iterator[Path]:
+def drafted(folder: Path, own: Fingerprint) -> Iterator[Path]:
     """Yield a folder to save into. Only a whole result moves up from it, so an image never meets another's YAML.
 
-    The result that was there is replaced, or else kept in a new subfolder. Other files stay.
+    The result that was there is replaced if it is the `own` one, and else kept in a new subfolder. Other files stay.
     """
-    draft = folder / DRAFT
+    draft = folder / f"{DRAFT}{os.getpid()}"
     try:
         with _explained(folder):
-            rmtree(draft, ignore_errors=True)  # left by a process that was killed
-            draft.mkdir(parents=True)
+            for other in folder.glob(f"{DRAFT}*"):
+                if not Path("/proc", other.name.removeprefix(DRAFT)).exists():  # it was killed while saving
+                    rmtree(other, ignore_errors=True)
+            draft.mkdir(parents=True, exist_ok=True)
             yield draft
-            if keeps_earlier:
+            if fingerprint(folder) != own:
                 _move_aside(folder)
             written = [file.replace(folder / file.name) for file in sorted(draft.iterdir())]
             for stale in set(result_files(folder)) - set(written):

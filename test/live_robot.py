@@ -23,7 +23,7 @@ from sensor_msgs.msg import Imu, PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-GIVE_UP_S = 25  # only so that a hang ends; no test measures time
+GIVE_UP_S = 240  # only so that a hang ends; no test measures time
 NODE = [sys.executable, "-m", "lingbot_map.nodes"]
 FIVE, COMPOSED = [[stage] for stage in STAGES], [STAGES]
 LEAD = 26  # sweeps by which the robot may be ahead of the nodes: more than odometry holds back, less than a queue

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import yaml
-from live_robot import COMPOSED, FIVE, GIVE_UP_S, LATCHED, NODE, assert_same_result, matrix_of, saved_poses
+from live_robot import COMPOSED, FIVE, GIVE_UP_S, LATCHED, NODE, assert_same_result, halves, matrix_of, saved_poses
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -55,10 +55,13 @@ def test_five_processes_publish_and_save_what_the_offline_run_does(robot, drive,
     assert_same_result(robot.output, built)
 
 
-def test_stages_split_over_two_hosts_give_the_same_map_in_a_namespace(robot, messages, built):
-    on_robot, _ = robot.start_nodes([STAGES[:3], STAGES[3:]], "-r", "__ns:=/rover")
+def test_stages_split_over_two_hosts_give_the_same_map_in_a_namespace_though_one_starts_late(robot, messages, built):
+    (on_robot,) = robot.start_nodes([STAGES[:3]], "-r", "__ns:=/rover")
     robot.connect("/rover")
-    robot.play(messages)
+    begun, rest = halves(messages, 2.5)
+    robot.play(begun)
+    robot.start_nodes([STAGES[3:]], "-r", "__ns:=/rover")
+    robot.play(rest)
     robot.wait_for_sweeps("adapter")
     assert (robot.node.count_publishers("/rover/map"), robot.node.count_publishers("/map")) == (1, 0)
     robot.stop(signal.SIGINT, processes=[on_robot])

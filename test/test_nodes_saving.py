@@ -42,7 +42,7 @@ def test_the_autosave_outlives_kill_9(robot, drive, messages, built):
     robot.play(messages)
     trajectory = robot.output / "trajectory.tum"
     robot.wait(lambda: trajectory.exists() and trajectory.read_bytes() == (built / "trajectory.tum").read_bytes())
-    robot.wait(lambda: not (robot.output / ".saving").exists())
+    robot.wait(lambda: not list(robot.output.glob(".saving-*")))
     robot.kill(process)
     assert_same_result(robot.output, built)
     assert not list(robot.output.glob("earlier-*"))

@@ -12,7 +12,7 @@ from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.mapping import Grid
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
-from lingbot_map.result_folder import drafted
+from lingbot_map.result_folder import Fingerprint, drafted, fingerprint
 from lingbot_map.settings import Settings
 
 VERSIONS = count(1)  # no two states of any maps have the same
@@ -26,7 +26,7 @@ class Keeper:
         self.version = self.saved_version = 0
         self._statuses: Sequence[StageStatus] = ()
         self._grid: tuple[int, Grid | None] = 0, None  # with its version
-        self._folder: Path | None = None  # where this map was last saved
+        self._saved: Fingerprint = None  # of this map's last save
 
     def add(self, drawn: Drawn | None, statuses: Sequence[StageStatus]) -> None:
         self._statuses = statuses
@@ -52,7 +52,7 @@ class Keeper:
         """Replace this map's last save, or move another result aside. Returns a sentence that says so."""
         if not self.estimates:
             raise InputError("No sweep has been placed yet, so there is nothing to save. See /diagnostics for why.")
-        with drafted(folder, keeps_earlier=folder != self._folder) as draft:
+        with drafted(folder, self._saved) as draft:
             self.export.save(draft, [*self._statuses, self.meter.status()])
-        self._folder, self.saved_version = folder, self.version
+        self._saved, self.saved_version = fingerprint(folder), self.version
         return f"Saved {len(self.estimates)} sweeps in {folder}."

@@ -32,6 +32,8 @@ def declare_settings(node: Node) -> Settings:
 
 def declare_output(node: Node) -> Path:
     folder = str(node.get_parameter(OUTPUT).value) if node.has_parameter(OUTPUT) else DEFAULT_OUTPUT
+    if folder == DEFAULT_OUTPUT:
+        folder += node.get_namespace()  # so that two robots do not share it
     _declare(node, OUTPUT, folder, "The folder for the result.", "text")
     return Path(folder).expanduser().absolute()
 

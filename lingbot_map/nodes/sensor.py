@@ -16,6 +16,7 @@ from lingbot_map.sensors.messages import Message, stamp_ns_of
 from lingbot_map.sensors.pulse import Pulse
 
 SILENCE_S = 3.0
+START_S = 4.0  # more at first, for the nodes and a driver or player to start
 
 
 class Sensor:
@@ -33,7 +34,7 @@ class Sensor:
         self.pulse = Pulse()
         self._node, self._kind, self._receive, self._argument = node, kind, receive, argument
         self._parse = parse
-        self._heard_s, self._heard_count = monotonic(), 0
+        self._heard_s, self._heard_count = monotonic() + START_S, 0
         try:
             self.reader = self._read(topic, QoSProfile(depth=depth))
         except InvalidTopicNameException as error:

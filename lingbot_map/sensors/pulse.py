@@ -22,11 +22,12 @@ class Pulse:
         return 1e9 / self._period_ns if self._period_ns else 0.0
 
     def add(self, stamp_ns: int) -> None:
-        step_ns, self.stamp_ns = stamp_ns - self.stamp_ns, stamp_ns
+        steps_ns = self._steps_ns
+        steps_ns.append(stamp_ns - self.stamp_ns)
+        self.stamp_ns = stamp_ns
         self.count += 1
-        if self.count > 1 and step_ns > 0:
-            self._steps_ns.append(step_ns)
-            if self._period_ns and step_ns > 1.75 * self._period_ns:
-                self.missing += round(step_ns / self._period_ns) - 1
-            if self.count % KEPT_STEPS == 0:
-                self._period_ns = median(self._steps_ns)
+        if self.count % KEPT_STEPS == 0:
+            self._period_ns = max(median(steps_ns), 0.0)
+        # A long step next to one that goes back is a stray stamp, and no gap.
+        if self._period_ns and steps_ns[-2] > 1.75 * self._period_ns and min(steps_ns[-3], steps_ns[-1]) > 0:
+            self.missing += round(steps_ns[-2] / self._period_ns) - 1
