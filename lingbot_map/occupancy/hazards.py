@@ -12,6 +12,7 @@ SLOPE_PATCHES = 2  # a slope must go on for this far to both sides, or it is onl
 LEDGE_PATCHES = 6  # how much ground a ledge may hide
 LEDGE_M = 1.5  # lower ground may be another floor; beams show such a drop
 LEAST_LEDGE = 3  # patches near each other; fewer are noise
+LEAST_PIT = 8  # likewise: a beam that a puddle or a car mirrors seems to end under the ground
 DROP_REACH_M = 2.0  # how far from the last ground seen a beam can still show a drop
 ENTRY_M = 0.4  # deeper beams may be running under the floor, after entering somewhere else
 DROP_DOUBT = 0.1  # how fast the ground may fall away unseen without being a drop
@@ -78,6 +79,7 @@ def find_pits(ground: Ground, has_floor: Bools, clearance_m: Floats32, rules: Ru
         for _ in range(round(DROP_REACH_M / rules.patch_m)):
             for side, way_in in ways_in.items():
                 pits |= way_in & beside(pits, side)
+        pits &= summed(summed(pits.view(np.uint8), 2) >= LEAST_PIT, 2)
     return pits
 
 
