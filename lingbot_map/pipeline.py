@@ -57,7 +57,7 @@ class Pipeline:
             self.cut_short = fault
 
     def _preprocess(self, captures: Iterator[Capture]) -> Iterator[Prepared]:
-        stage = preprocess.Preprocess(self._settings.preprocess)
+        stage = preprocess.Preprocess(self._settings.preprocess, self._settings.odometry.points)
         meter = self._meters["preprocess"] = Meter("preprocess", stage.warnings)
         for capture in _warmed(captures, preprocess.warm_up):
             if prepared := meter.sweep(stage.add, capture):

@@ -33,6 +33,8 @@ from lingbot_map.records.tracking import Prepared
 TRIAL_SWEEPS = 6
 FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that nothing has measured
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
+TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
+BARE = 0.5  # the degeneracy of a place that hides motion
 RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
 
@@ -50,23 +52,25 @@ class Start:
             self._trial = Tracker(self._guess, self._maps)
             self._trial.track(prepared)
         elif len(self.sweeps) == 2:
-            self._guess = self._with_twist(prepared)
-            self._trial = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=0.15)
+            self._guess, degeneracy = self._with_twist(prepared)
+            # Where the LiDAR cannot see an acceleration, it is better to assume that there is none.
+            self._tilt_rad = TILT_RAD if degeneracy < BARE else LEVEL_RAD
+            self._trial = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=self._tilt_rad)
         else:
             self._try(2)
 
     def tracker(self) -> Tracker:
         """A tracker that is ready for the first sweep, in a frame that is nearly level."""
         if len(self.sweeps) == 1:
-            return self._tracker(self._guess, speed_m_s=0.0, tilt_rad=0.15)
+            return self._tracker(self._guess, speed_m_s=0.0, tilt_rad=TILT_RAD)
         self._try(TRIAL_SWEEPS)
         end = self._trial.belief.state
         state = self._guess.state._replace(gravity=end.gravity, gyro_bias=end.gyro_bias)
         state = state._replace(velocity=self._velocity_to_reach(end, state))
         speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
         if (rest := self._rest(state, end)) is not None:
-            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, 0.01)
-        return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, 0.05)
+            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, LEVEL_RAD)
+        return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD))
 
     def _try(self, most: int) -> None:
         for prepared in self.sweeps[self._tried : self._tried + most]:
@@ -83,8 +87,8 @@ class Start:
         sigmas[GYRO_BIAS], sigmas[ACCEL_BIAS] = GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2
         return Tracker(belief._replace(covariance=np.diag(sigmas**2)), self._maps)
 
-    def _with_twist(self, second: Prepared) -> Belief:
-        """The guess, with the motion that carries the first sweep rigidly onto the second."""
+    def _with_twist(self, second: Prepared) -> tuple[Belief, float]:
+        """The guess, with the motion that carries the first sweep rigidly onto the second, and the degeneracy."""
         predicted, sweep = self._trial.predict(second)
         covariance = np.zeros((SIZE, SIZE))
         covariance[POSITION, POSITION] = np.eye(3) * (FASTEST_M_S * self._span_s) ** 2
@@ -92,10 +96,11 @@ class Start:
         rate_rad_s = GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
         covariance[ROTATION, ROTATION] += np.eye(3) * (rate_rad_s * self._span_s) ** 2
         predicted = predicted._replace(covariance=covariance)
-        twist = register(predicted, sweep, self._maps, 1.0).error / self._span_s
+        fit = register(predicted, sweep, self._maps, 1.0)
+        twist = fit.error / self._span_s
         state = self._guess.state._replace(velocity=twist[POSITION])
         rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
-        return self._guess._replace(state=state, rate=rate)
+        return self._guess._replace(state=state, rate=rate), fit.degeneracy
 
     def _velocity_to_reach(self, end: State, state: State) -> Floats:
         """The first velocity with which the IMU alone gets to where the trial ended."""

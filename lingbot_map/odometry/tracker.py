@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap
-from lingbot_map.odometry.locking import is_locked, other_guess
+from lingbot_map.odometry.locking import is_coasting, is_locked, other_guess
 from lingbot_map.odometry.moving_sweep import MovingSweep, Placement
 from lingbot_map.odometry.prediction import Inputs, propagate
 from lingbot_map.odometry.state import POSITION, Belief
@@ -46,13 +46,15 @@ class Tracker:
         """Predict, register, and add the sweep to the local map. A sweep that does not fit changes neither."""
         predicted, sweep = self.predict(prepared)
         fit = register(predicted, sweep, self.maps, self._noise_scale)
-        tracking = self.maps[0].sweeps == 0 or is_locked(fit, predicted, coasting=self._missed > 0)
-        if not tracking and self._missed:
+        coasting = is_coasting(predicted, self._last_locked)
+        tracking = self.maps[0].sweeps == 0 or is_locked(fit, predicted, self._last_locked)
+        if not tracking and coasting:
             guess = other_guess(predicted, self._last_locked, self._missed)
             fit = register(guess, sweep, self.maps, self._noise_scale)
-            tracking = is_locked(fit, predicted, coasting=True)
+            tracking = is_locked(fit, predicted, self._last_locked)
         if tracking and fit.tally.cost <= fit.first_cost + 0.01 * fit.tally.matches:
-            self._learn(fit, sweep)
+            if fit.tally.inliers and not coasting:
+                self._learn(fit, sweep)
             self.belief = fit.belief
         else:
             self.belief = predicted
@@ -63,10 +65,9 @@ class Tracker:
         return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.inputs))
 
     def _learn(self, fit: Fit, sweep: MovingSweep) -> None:
-        if fit.tally.inliers and not self._missed:
-            self._trust.learn(sweep.inputs, fit.error, (fit.belief.stamp_ns - self.belief.stamp_ns) * 1e-9)
-            self._noise_scale *= (fit.tally.sigmas2 / fit.tally.inliers) ** 0.2
-            self._noise_scale = min(max(self._noise_scale, 1.0), NOISIEST)
+        self._trust.learn(sweep.inputs, fit.error, (fit.belief.stamp_ns - self.belief.stamp_ns) * 1e-9)
+        self._noise_scale *= (fit.tally.sigmas2 / fit.tally.inliers) ** 0.2
+        self._noise_scale = min(max(self._noise_scale, 1.0), NOISIEST)
 
     def _insert(self, placement: Placement) -> None:
         for placed, local_map in zip(placement.layers, self.maps, strict=False):

@@ -25,12 +25,15 @@ class Sampler:
     def sample(self, points: Floats32, times_s: Floats32) -> Samples:
         sparse_m = SPARSE_BEYOND * self._voxel_m * len(points) ** 0.5
         samples = voxel_samples(points, times_s, self._voxel_m, self._share, self._turn, sparse_m)
-        voxels = max(len(samples.points), 1) / self._share
+        if len(points) > FEWEST_SAMPLES:  # a covered LiDAR says nothing about the scene
+            self._adapt(voxels=max(len(samples.points), 1) / self._share)
+        return samples
+
+    def _adapt(self, voxels: float) -> None:
         self._turn = (self._turn + int(self._share * 2**32)) % 2**32
         self._share = min(1.0, MOST_SAMPLES / voxels)
         # Surfaces are two-dimensional, hence the root; half a step damps it.
         self._voxel_m = min(max(self._voxel_m * (voxels / FEWEST_SAMPLES) ** 0.25, VOXEL_RANGE_M[0]), VOXEL_RANGE_M[1])
-        return samples
 
 
 def voxel_samples(

@@ -2,21 +2,23 @@
 
 import numpy as np
 
+from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.geometry.deskew import deskew
 from lingbot_map.geometry.inertial import STEPS_PER_SWEEP, integrate, mean_readings
 from lingbot_map.preprocess.cleaning import crop, drop_outliers
-from lingbot_map.preprocess.sampling import Sampler
+from lingbot_map.preprocess.sampling import VOXEL_RANGE_M, Sampler, voxel_samples
 from lingbot_map.records.blank import NO_SAMPLES, blank_capture
-from lingbot_map.records.sensing import Capture
-from lingbot_map.records.tracking import Prepared, SweepMotion
+from lingbot_map.records.sensing import Capture, Sweep
+from lingbot_map.records.tracking import Prepared, Samples, SweepMotion
 from lingbot_map.settings import PreprocessSettings
 
 
 class Preprocess:
-    def __init__(self, settings: PreprocessSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: PreprocessSettings, points: str) -> None:
+        """`points` is odometry's setting of that name."""
+        self._settings, self._wants_features = settings, points == "features"
         self._sampler = Sampler()
-        self._emptied = 0
+        self._emptied = self._ringless = 0
 
     def add(self, capture: Capture) -> Prepared:
         """Crop, clean, deskew and sample a sweep. If nothing is left of it, odometry still wants its IMU samples."""
@@ -25,17 +27,33 @@ class Preprocess:
         sweep = drop_outliers(sweep, settings.outlier_radius_m)
         self._emptied += not len(sweep.points)
         turn = gyro_motion(capture)
-        sweep = sweep.with_points(deskew(sweep.points, sweep.times_s, turn.poses, turn.duration_s))
-        samples, edges = self._sampler.sample(sweep.points, sweep.times_s), NO_SAMPLES
-        return Prepared(Capture(sweep, capture.imu, capture.rig), turn, samples, edges)
+        points = deskew(sweep.points, sweep.times_s, turn.poses, turn.duration_s)
+        if self._wants_features and sweep.rings.any():
+            samples, edges = self._features(sweep, points, up=capture.rig.T_base_lidar[2, :3])
+        else:
+            samples, edges = self._sampler.sample(points, sweep.times_s), NO_SAMPLES
+            self._ringless += self._wants_features and len(points) > 0
+        return Prepared(Capture(sweep.with_points(points), capture.imu, capture.rig), turn, samples, edges)
+
+    def _features(self, sweep: Sweep, deskewed: Floats32, up: Floats) -> tuple[Samples, Samples]:
+        from lingbot_map.preprocess.features import features_of  # spares other runs the import of scipy.ndimage
+
+        flat, edges = features_of(sweep, up)
+        return (
+            self._sampler.sample(deskewed[flat], sweep.times_s[flat]),
+            voxel_samples(deskewed[edges], sweep.times_s[edges], VOXEL_RANGE_M[0]),
+        )
 
     def warnings(self) -> list[str]:
-        if not self._emptied:
-            return []
-        return [
-            f"Sweeps with no point left after cropping: {self._emptied}. Was the LiDAR covered, "
-            "or is preprocess.min_range_m or preprocess.body_box_m too large?"
+        counted = [
+            (
+                self._emptied,
+                "Sweeps with no point left after cropping (was the LiDAR covered, "
+                "or is preprocess.min_range_m or preprocess.body_box_m too large?)",
+            ),
+            (self._ringless, "Sweeps sampled densely because features need a ring field"),
         ]
+        return [f"{text}: {count}." for count, text in counted if count]
 
 
 def gyro_motion(capture: Capture) -> SweepMotion:
@@ -52,4 +70,4 @@ def gyro_motion(capture: Capture) -> SweepMotion:
 
 def warm_up() -> None:
     """Compile or load the kernels."""
-    Preprocess(PreprocessSettings(min_range_m=1.5)).add(blank_capture(0))
+    Preprocess(PreprocessSettings(min_range_m=1.5), "dense").add(blank_capture(0))
