@@ -14,7 +14,7 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.deskew import deskew
 from lingbot_map.geometry.inertial import Body
-from lingbot_map.geometry.vectors import ZERO, crossing, diagonal, matrix, product, set_pose, transposed, vector
+from lingbot_map.geometry.vectors import ZERO, cross, crossing, diagonal, matrix, product, set_pose, transposed, vector
 from lingbot_map.jit import lean_kernel
 from lingbot_map.odometry.local_map import Placed
 from lingbot_map.odometry.prediction import Inputs, Readings, moved_by, readings_of
@@ -67,7 +67,7 @@ class MovingSweep:
     def jacobian(self, state: State) -> Floats:
         """(MOTIONS, SIZE): the motion coordinates that each error coordinate causes."""
         J = np.zeros((MOTIONS, SIZE))
-        _fill_jacobian(state, self.readings.inertial, J)
+        _fill_jacobian(state, self.readings.last_rate(state), self.readings.inertial, J)
         return J
 
 
@@ -84,7 +84,7 @@ def _trace_back(state: State, readings: Readings, applied: Floats, corrections: 
 
 
 @lean_kernel
-def _fill_jacobian(state: State, inertial: bool, J: Floats) -> None:
+def _fill_jacobian(state: State, rate: Floats, inertial: bool, J: Floats) -> None:
     R, gravity = matrix(state.R_odom_imu), vector(state.gravity)
     lever = crossing(R @ vector(state.xyz_imu_lidar)) * -1.0
     couple(J, SHIFT, POSITION, diagonal(1.0))
@@ -93,9 +93,12 @@ def _fill_jacobian(state: State, inertial: bool, J: Floats) -> None:
     couple(J, TURN, ROTATION, diagonal(1.0))
     couple(J, TURN, MOUNT_ROTATION, R)
     couple(J, SHIFT_RATE, VELOCITY, diagonal(1.0))
-    for rate, sign in ((RATE_ERROR, 1.0), (GYRO_BIAS, -1.0 * inertial)):
-        couple(J, SHIFT_RATE, rate, product(lever, R) * sign)
-        couple(J, TURN_RATE, rate, R * sign)
+    couple(J, SHIFT_RATE, ROTATION, crossing(R @ cross(vector(state.xyz_imu_lidar), vector(rate))))
+    couple(J, SHIFT_RATE, MOUNT_POSITION, product(R, crossing(vector(rate))))
+    couple(J, TURN_RATE, MOUNT_ROTATION, product(R, crossing(vector(rate))))
+    for part, sign in ((RATE_ERROR, 1.0), (GYRO_BIAS, -1.0 * inertial)):
+        couple(J, SHIFT_RATE, part, product(lever, R) * sign)
+        couple(J, TURN_RATE, part, R * sign)
     couple(J, ACCELERATION, RATE_SLOPE, product(lever, R))
     couple(J, TURN_ACCELERATION, RATE_SLOPE, R)
     if inertial:

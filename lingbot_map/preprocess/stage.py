@@ -14,7 +14,7 @@ from lingbot_map.settings import PreprocessSettings
 
 
 class Preprocess:
-    def __init__(self, settings: PreprocessSettings, points: str) -> None:
+    def __init__(self, settings: PreprocessSettings, points: str = "dense") -> None:
         """`points` is odometry's setting of that name."""
         self._settings, self._wants_features = settings, points == "features"
         self._sampler = Sampler()
