@@ -1,9 +1,10 @@
 """Measures the live nodes on a bag: start-up, drops, agreement with the offline run, latency, CPU and memory.
 
-    .venv-test/bin/python benchmarks/live.py BAG [--seconds S] [--runs bare five composed five@3 composed@3]
+    .venv-test/bin/python benchmarks/live.py BAG [--seconds S] [--launch] [--runs five composed five@3 composed@3]
 
-The bag needs /velodyne_points, /imu/data and /tf_static. `bare` is one node that only subscribes to the two sensors
-on rclpy's default executor, and `@3` plays three times as fast. Odometry, tf and the map all have a subscriber.
+The bag needs /velodyne_points, /imu/data and /tf_static. `@3` plays three times as fast. Odometry, tf and the map all
+have a subscriber. Beside the nodes runs a bare one, which only subscribes to the two sensors on rclpy's default
+executor: CPU times swing too much between runs to be compared across them.
 """
 
 import argparse
@@ -40,14 +41,14 @@ try:
 except (KeyboardInterrupt, Exception):
     pass
 """
-SETTLING_POSES = 15  # the first sweeps are held back until the start is known
+SETTLING_POSES = 30  # the first sweeps are held back until the start is known
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bag", type=Path)
     parser.add_argument("--seconds", type=float, default=1e9, help="play only the bag's beginning")
-    parser.add_argument("--runs", nargs="+", default=["bare", "five", "composed", "five@3", "composed@3"])
+    parser.add_argument("--runs", nargs="+", default=["five", "composed", "five@3", "composed@3"])
     parser.add_argument("--launch", action="store_true", help="start the nodes with ros2 launch")
     options = parser.parse_args()
     os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
@@ -63,12 +64,10 @@ def main() -> None:
         offline.save(Path(folder, "offline"))
         for run in options.runs:
             layout, _, rate = run.partition("@")
-            print(f"{run}: {'; '.join(measure(options, layout, float(rate or 1), Path(folder, run)))}", flush=True)
+            print(run, *measure(options, layout, float(rate or 1), Path(folder, run)), sep="\n  ", flush=True)
 
 
 def commands(layout: str, output: Path, launches: bool) -> list[list[str]]:
-    if layout == "bare":
-        return [[sys.executable, "-c", BARE_NODE]]
     if launches:
         launch = ["ros2", "launch", "--noninteractive", "lingbot_map", "mapping.launch.py"]
         return [[*launch, f"output:={output}", f"composed:={layout == 'composed'}"]]
@@ -99,30 +98,31 @@ def running(command_lines: list[list[str]], count: int) -> Iterator[list[int]]:
 
 
 def measure(options: argparse.Namespace, layout: str, rate: float, output: Path) -> list[str]:
-    player, start_s = Player(), monotonic()
-    with running(commands(layout, output, options.launch), len(STAGES) if layout == "five" else 1) as pids:
-        ready_s = monotonic() - start_s
-        sleep(2.0)
-        player.connect()
-        start_s, start_cpu_s = monotonic(), cpu_s(pids)
-        player.play(recording(options.bag, options.seconds), rate)
-        shares = 100 * (cpu_s(pids) - start_cpu_s) / (monotonic() - start_s)
-        sleep(1.0)
-        figures = [
-            f"ready in {ready_s:.1f} s",
-            f"CPU {shares.sum():.1f} % ({' + '.join(f'{share:.1f}' for share in shares)})",
-            f"memory {megabytes(pids, 'smaps_rollup', 'Pss'):.0f} MB as PSS",
-            f"{megabytes(pids, 'status', 'VmHWM'):.0f} MB as summed peak RSS",
-        ]
-        stop_s = monotonic()
-    if layout != "bare":
-        figures.append(f"saved {monotonic() - stop_s:.1f} s after Ctrl-C")
-        median_ms, late_ms = np.percentile(player.latencies_ms()[SETTLING_POSES:], [50, 99])
-        figures.append(f"latency {median_ms:.1f} ms, 99th percentile {late_ms:.1f} ms")
-        figures.append(f"odometry at {player.odometry_hz():.0f} Hz")
-        figures += agreement(output, output.with_name("offline"))
+    player = Player()
+    with running([[sys.executable, "-c", BARE_NODE]], 1) as bare:
+        start_s = monotonic()
+        with running(commands(layout, output, options.launch), len(STAGES) if layout == "five" else 1) as pids:
+            ready_s = monotonic() - start_s
+            sleep(2.0)
+            player.connect()
+            start_s, start_cpu_s = monotonic(), cpu_s(bare + pids)
+            player.play(recording(options.bag, options.seconds), rate)
+            bare_share, *shares = 100 * (cpu_s(bare + pids) - start_cpu_s) / (monotonic() - start_s)
+            sleep(1.0)
+            pss_mb, rss_mb = megabytes(pids, "smaps_rollup", "Pss"), megabytes(pids, "status", "VmHWM")
+            stop_s = monotonic()
+        saved_s = monotonic() - stop_s
+    median_ms, late_ms = np.percentile(player.latencies_ms()[SETTLING_POSES:], [50, 99])
+    figures = [
+        f"ready in {ready_s:.1f} s, and saved {saved_s:.1f} s after Ctrl-C",
+        f"CPU {sum(shares):.1f} % of a core ({' + '.join(f'{share:.1f}' for share in shares)}), "
+        f"{sum(shares) / bare_share:.2f} times the bare node's {bare_share:.1f} %",
+        f"memory {pss_mb:.0f} MB (PSS), or {rss_mb:.0f} MB with shared pages counted in each process (peak RSS)",
+        f"latency {median_ms:.1f} ms in the median, {late_ms:.1f} ms at the 99th percentile",
+        f"odometry at {player.odometry_hz():.0f} Hz",
+    ]
     player.close()
-    return figures
+    return figures + agreement(output, output.with_name("offline"))
 
 
 def agreement(live: Path, offline: Path) -> list[str]:

@@ -60,7 +60,8 @@ class Player:
         self._clouds: list[tuple[int, int]] = []  # each one's stamp, and when it was published
 
     def connect(self) -> None:
-        while not all(self._publishers[msgtype].get_subscription_count() for msgtype in (CLOUD, IMU)):
+        """Wait for both the adapter and the bare node."""
+        while any(self._publishers[msgtype].get_subscription_count() < 2 for msgtype in (CLOUD, IMU)):
             sleep(0.05)
 
     def play(self, messages: Iterable[Raw], rate: float) -> None:
