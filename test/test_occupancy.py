@@ -243,3 +243,11 @@ def test_flushing_changes_no_later_update(plain):
 def test_a_window_too_large_for_memory_is_refused():
     with pytest.raises(InputError, match=r"occupancy\.max_range_m to 20 or less"):
         Occupancy(OccupancySettings(resolution_m=0.01, max_range_m=100.0))
+
+
+def test_a_few_beams_mirrored_by_a_puddle_make_no_pit():
+    def mirror(ranges, rng):
+        ranges[rng.integers(len(ranges) // 16, size=3) * 16] *= 1.6  # of the lowest ring
+
+    grid = mapped(Scene(ROOM, spoil=mirror).sweeps(path((-7, 0), (7, 0), step_m=0.5))).grid()
+    assert OCCUPIED not in area(grid, -7.5, -4.5, 7.5, 4.5)

@@ -36,18 +36,18 @@ def _read_the_ground(columns: Columns, ground: Ground, lowest_beam: Floats32, ru
     """The columns of open floor, of steep ground, along a drop, and those that may hang over a hollow."""
     with np.errstate(invalid="ignore"):  # where there is no ground at all
         clearance_m = lowest_beam - ground.height
-        pits, steep = (
-            find_pits(ground, columns.has_floor, clearance_m, rules),
-            find_steep(ground, columns.has_floor, rules),
-        )
+        pits = find_pits(ground, columns.has_floor, clearance_m, rules)
+        steep = find_steep(ground, columns.has_floor, rules)
+        sunken = ground.surface.height < ground.height - rules.step_m / 2
+    # Beams passed under the ground's level. That counts only near missing floor: they may have entered elsewhere.
     hollow = pits | ((clearance_m < -rules.step_m / 2) & summed(~columns.has_floor))
     width = 1 << rules.patch_shift
     floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~summed(hollow), width), rules)
     void = ~floor & (columns.obstacle == 0)
-    sunken = ground.surface.height < ground.height - rules.step_m / 2
     dips = summed(hollow | sunken | ((clearance_m < 0) & ~columns.has_floor))
     drop = void & enlarged(summed(pits), width)
     rims = (floor & summed(drop)) | (drop & summed(floor))
+    # The side of a hole looks like floor at its top, so the last columns before one are given up.
     overhang = summed(void & enlarged(dips, width)) | (enlarged(sunken, width) & summed(void, 2))
     return floor, enlarged(steep, width), rims, overhang
 

@@ -1,5 +1,6 @@
 """Image operations on the window's square layers. The window's rim is never seen, so they may wrap round."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,24 @@ def beside(layer: Layer, side: tuple[int, int], away: int = 1) -> Layer:
 
 def sides_in(mask: Bools) -> NDArray[np.uint8]:
     """How many of its four neighbours are set."""
-    first, *others = (beside(mask, side).view(np.uint8) for side in SIDES)
-    return sum(others, first)
+    set_ones = mask.view(np.uint8)
+    return _with_neighbours(_with_neighbours(set_ones, set_ones, [1]), set_ones, [len(mask)]) - set_ones
 
 
 def summed(layer: Layer, reach: int = 1, stride: int = 1) -> Layer:
     """The sum over the square that reaches so many strides to each side. For a mask, whether any is set."""
-    for side in ((0, 1), (1, 0)):
-        layer = sum((beside(layer, side, away * stride) for away in range(-reach, reach + 1) if away), layer)
+    for apart in (stride, stride * len(layer)):
+        layer = _with_neighbours(layer, layer, range(apart, reach * apart + 1, apart))
     return layer
+
+
+def _with_neighbours(start: Layer, layer: Layer, offsets: Iterable[int]) -> Layer:
+    """`start`, plus the layer's values so many places before and after."""
+    total, flat = start.flatten(), layer.ravel()
+    for offset in offsets:
+        total[:-offset] += flat[offset:]
+        total[offset:] += flat[:-offset]
+    return total.reshape(layer.shape)
 
 
 def enlarged(layer: Layer, times: int) -> Layer:

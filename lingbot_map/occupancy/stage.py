@@ -1,7 +1,7 @@
 """The occupancy stage: placed sweeps in, tiles out."""
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import fields
 
 import numpy as np
 
@@ -80,7 +80,8 @@ class Occupancy:
         """Whether a sweep would add much to the last one that was weighed. If not, it is passed over."""
         change = T_odom_lidar - self._T_odom_weighed
         moved_m, turned_rad = np.linalg.norm(change[:3, 3]), min(np.abs(change[:3, :3]).max(), FRESH_RAD / 4)
-        return bool(moved_m / FRESH_M + turned_rad / FRESH_RAD + abs(stamp_ns - self._weighed_ns) / FRESH_NS >= 1)
+        waited_ns = abs(stamp_ns - self._weighed_ns)
+        return bool(moved_m / FRESH_M + turned_rad / FRESH_RAD + waited_ns / FRESH_NS >= 1)
 
 
 def _mean_origin(registered: Registered, T_odom_lidar: Floats) -> Floats:
@@ -93,8 +94,8 @@ def _joined(updates: list[MapUpdate]) -> MapUpdate | None:
     """One update that has the effect of these in turn."""
     if len(updates) <= 1:
         return next(iter(updates), None)
-    rows = [each.name for each in fields(MapUpdate) if each.name != "cell_m"]
-    return replace(updates[0], **{name: np.concatenate([getattr(each, name) for each in updates]) for name in rows})  # type: ignore[arg-type]
+    rows = (each.name for each in fields(MapUpdate) if each.name != "cell_m")
+    return MapUpdate(updates[0].cell_m, *(np.concatenate([getattr(each, row) for each in updates]) for row in rows))
 
 
 def warm_up() -> None:

@@ -48,9 +48,10 @@ def _new_batch() -> Batch:
     return Batch(x, y, z, range_m, sine, within_m, np.empty(BATCH, np.int32))
 
 
-def view_of(offsets: Floats32, origin: Floats) -> View:
-    """`offsets` (3, N) lead from the origin to each return."""
-    view = View(origin, np.zeros(BEARINGS * ELEVATIONS, PIXEL))
+def view_of(offsets: Floats32, origin: Floats, spent: View | None) -> View:
+    """`offsets` (3, N) lead from the origin to each return. A spent view's memory is used again, which is faster."""
+    view = View(origin, spent.pixels if spent else np.empty(BEARINGS * ELEVATIONS, PIXEL))
+    view.pixels.view(np.uint8).fill(0)
     _keep_nearest(view.pixels, offsets, _new_batch())
     return view
 

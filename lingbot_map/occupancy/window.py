@@ -92,18 +92,21 @@ class Window:
         corner, store = self._corner, self._store
         offsets = T_odom_lidar[:3, :3].astype(np.float32) @ sweep.points.T
         offsets += (T_odom_lidar[:3, 3] - origin).astype(np.float32)[:, None]
-        view = view_of(offsets, origin)
+        view = view_of(offsets, origin, self._spend_oldest_view())
         clear(store.voxels, store.awake, view, corner)
         note_lowest_beams(self._lowest_beam, view.pixels, origin - corner, self.sweeps, self._rules)
         self.sweeps += 1
         returns = returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules)
         store.add(returns, origin[2], self.sweeps, self._rules)
-
-        # A voxel that did not exist yet missed this view, so it is asked again later: what has moved in is cleared too.
         self._views.append((view, store.births))
-        if len(self._views) > VIEWS_KEPT:
-            view, births = self._views.popleft()
-            clear(store.voxels, store.awake_since(births), view, corner)
+
+    def _spend_oldest_view(self) -> View | None:
+        """Voxels that did not exist yet missed a view, so it is asked again later: what has moved in is cleared too."""
+        if len(self._views) <= VIEWS_KEPT:
+            return None
+        view, births = self._views.popleft()
+        clear(self._store.voxels, self._store.awake_since(births), view, self._corner)
+        return view
 
     def update(self) -> MapUpdate:
         """Draw the tiles that have been in range since the last update, and learn what kind each voxel is."""
