@@ -140,6 +140,12 @@ class Robot:
             self._publishers[CLOUD].publish(each.serialized())
         self._clouds += len(clouds)
 
+    def publish_garbage(self):
+        """Bytes that end in mid-message, on each of its topics and on /tf."""
+        for publisher in (*self._publishers.values(), self.node.create_publisher(TFMessage, "/tf", 1)):
+            self.wait(publisher.get_subscription_count)
+            publisher.publish(b"\0\1\0\0\1\0\0\0half")
+
     def play(self, messages, pace="occupancy"):
         """Publish no faster than that stage works, so that a slow machine changes nothing."""
 

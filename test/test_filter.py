@@ -35,7 +35,9 @@ def inputs_for(state, inertial, rate=(0.1, -0.2, 0.3)):
 
 def differences(function, state, step=1e-3):
     nudges = np.eye(SIZE) * step
-    return np.transpose([function(boxplus(state, each)) - function(boxplus(state, -each)) for each in nudges]) / step / 2
+    return (
+        np.transpose([function(boxplus(state, each)) - function(boxplus(state, -each)) for each in nudges]) / step / 2
+    )
 
 
 @pytest.mark.parametrize("angle_rad", [0.0, 1e-9, 1.0, np.pi - 1e-4])
@@ -105,7 +107,9 @@ def wall(x_m, lidar_x_m):
     points = np.mgrid[0:1, -2:2:0.1, -1:1:0.1].reshape(3, -1).T + np.array([x_m - lidar_x_m, 0, 0])
     ones, T = np.ones(len(points), np.float32), np.eye(4)
     T[0, 3] = lidar_x_m
-    return Placed(points.astype(np.float32, order="C"), 0 * ones, ones, np.zeros((len(ones), 6), np.float32), T, 0 * DOWN)
+    return Placed(
+        points.astype(np.float32, order="C"), 0 * ones, ones, np.zeros((len(ones), 6), np.float32), T, 0 * DOWN
+    )
 
 
 def test_the_two_faces_of_a_thin_wall_are_not_confused():
@@ -114,7 +118,9 @@ def test_the_two_faces_of_a_thin_wall_are_not_confused():
     assert len(residuals_of([front], [local_map], Search(1.0, 0.0))) == len(front.points)
     assert len(residuals_of([back], [local_map], Search(1.0, 0.0))) == 0
     local_map.insert(back)
-    assert_allclose(residuals_of([back], [local_map], Search(1.0, 0.0))["value_m"], np.zeros(len(back.points)), atol=1e-4)
+    assert_allclose(
+        residuals_of([back], [local_map], Search(1.0, 0.0))["value_m"], np.zeros(len(back.points)), atol=1e-4
+    )
 
 
 def test_the_local_map_forgets_what_is_far_behind_and_learns_it_again():

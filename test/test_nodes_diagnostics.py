@@ -71,3 +71,13 @@ def test_a_degenerate_scene_and_then_lost_tracking_are_named(robot, drive):
     robot.play(halves(list(boxed_in.messages()), 3.0)[1])
     robot.wait_for_complaint("odometry", "Tracking is lost")
     assert robot.figure("odometry", "latency_ms") > 0
+
+
+def test_garbled_messages_are_skipped_and_cost_no_sweep(robot, messages):
+    robot.start_nodes(COMPOSED)
+    robot.connect()
+    robot.publish_garbage()
+    robot.play(halves(messages, 2.5)[0])
+    robot.wait_for_complaint("adapter", "IMU messages skipped")
+    robot.wait_for_sweeps("export")
+    robot.stop(signal.SIGINT)

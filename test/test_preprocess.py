@@ -24,7 +24,9 @@ from lingbot_map.simulation.world import block, room
 def sweep_of(points, rings=0):
     count = len(points)
     numbers = np.arange(count, dtype=np.float32)
-    return Sweep(0, "lidar", np.array(points, np.float32), -numbers, numbers, np.broadcast_to(rings, count).astype("u1"))
+    return Sweep(
+        0, "lidar", np.array(points, np.float32), -numbers, numbers, np.broadcast_to(rings, count).astype("u1")
+    )
 
 
 def first_capture(world, **drive):

@@ -37,7 +37,9 @@ class Run:
     def tilt_deg(self):
         """Of the map frame."""
         last = self.estimates[-1]
-        return np.degrees(np.arccos(min(1.0, (last.T_map_odom @ last.T_odom_base @ inverse(self.T_world_base[-1]))[2, 2])))
+        return np.degrees(
+            np.arccos(min(1.0, (last.T_map_odom @ last.T_odom_base @ inverse(self.T_world_base[-1]))[2, 2]))
+        )
 
 
 def track(drive, captures=None, **settings):

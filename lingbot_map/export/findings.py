@@ -37,7 +37,9 @@ def failure(estimates: Sequence[Estimate]) -> str | None:
     if poor := _spans(estimates, _fits_poorly, POOR_S):
         return f"Poor: the sweeps fitted the map badly {_describe(estimates, poor)}, so it may be smeared. {cure}"
     if (sweep := lost_at(estimates)) is not None:
-        return f"Incomplete: tracking was lost {_place(estimates, max(sweep - 1, 0))}, and the result ends there. {cure}"
+        return (
+            f"Incomplete: tracking was lost {_place(estimates, max(sweep - 1, 0))}, and the result ends there. {cure}"
+        )
     return None
 
 

@@ -65,9 +65,14 @@ class MotionTopics:
             self._tf.publish(self._own[0])
 
     def _on_tf(self, data: bytes) -> None:
-        if data not in self._own:
-            for stamped in deserialize_message(data, TFMessage).transforms:
-                self._links.add(stamped, is_static=False)
+        if data in self._own:
+            return
+        try:
+            message = deserialize_message(data, TFMessage)
+        except RuntimeError:  # garbled, so no other reader gets it either
+            return
+        for stamped in message.transforms:
+            self._links.add(stamped, is_static=False)
 
     def _on_static(self, message: Message) -> None:
         for stamped in message.transforms:

@@ -32,7 +32,9 @@ def is_locked(fit: Fit, predicted: Belief, last_locked: Belief) -> bool:
     doubt_m, doubt_rad = sqrt(max(0.0, *variances[POSITION])), sqrt(max(0.0, *variances[ROTATION]))
     if coasting and (doubt_m > WIDEST_M or doubt_rad > WIDEST_RAD):
         # A corridor fits as well on its side or upside down.
-        is_upright = doubt_rad < WIDEST_RAD or fit.belief.state.R_odom_imu[2] @ last_locked.state.R_odom_imu[2] > UPRIGHT
+        is_upright = (
+            doubt_rad < WIDEST_RAD or fit.belief.state.R_odom_imu[2] @ last_locked.state.R_odom_imu[2] > UPRIGHT
+        )
         return converged and is_upright and share >= SHARE_FROM_AFAR and _votes(fit) > VOTES_FROM_AFAR
     return (doubt_m < ADRIFT_M and doubt_rad < ADRIFT_RAD) or _votes(fit) > LEAST_VOTES
 

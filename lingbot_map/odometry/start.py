@@ -70,7 +70,9 @@ class Start:
         speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
         if (rest := self._rest(state, end)) is not None:
             return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, LEVEL_RAD)
-        return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD))
+        return self._tracker(
+            self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD)
+        )
 
     def _try(self, most: int) -> None:
         for prepared in self.sweeps[self._tried : self._tried + most]:
