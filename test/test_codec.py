@@ -12,7 +12,8 @@ from lingbot_map.arrays import Floats
 from lingbot_map.nodes.codec import decode, encode
 
 MODULES = [import_module(f"{records.__name__}.{each.name}") for each in iter_modules(records.__path__)]
-RECORDS = list(dict.fromkeys(each for module in MODULES for each in vars(module).values() if is_dataclass(each)))
+MEMBERS = [each for module in MODULES for each in vars(module).values()]
+RECORDS = list(dict.fromkeys(each for each in MEMBERS if isinstance(each, type) and is_dataclass(each)))
 
 
 @dataclass(frozen=True)
