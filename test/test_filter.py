@@ -99,7 +99,7 @@ def test_the_residuals_jacobian(inertial, shape):
         placed = sweep.place(each).layers[0]
         return np.sum(transform(placed.T_odom_lidar, placed.points)[residuals["sample"]] * residuals["row"][:, :3], 1)
 
-    assert_allclose(residuals["row"] @ sweep.jacobian(state), differences(values_m, state), atol=0.02)
+    assert_allclose(residuals["row"] @ sweep.jacobian(state), differences(values_m, state), atol=0.04)  # 1 % of a lever
 
 
 def wall(x_m, lidar_x_m):

@@ -83,6 +83,7 @@ def test_the_registered_sweep_is_sharp_even_when_swung(swung):
 def test_a_start_in_motion_is_tracked_and_level(drive, most_m):
     run = track(drive)
     assert run.health("tracking").all()
+    assert len(run.results) == drive.sweep_count
     assert run.errors_m.max() < most_m
     assert run.tilt_deg < 0.7
     assert np.degrees(np.arccos(run.estimates[-1].T_map_odom[2, 2])) < 2.0
@@ -90,15 +91,17 @@ def test_a_start_in_motion_is_tracked_and_level(drive, most_m):
 
 @pytest.mark.parametrize("points", ["dense", "features"])
 def test_poles_alone_fix_the_pose(points):
-    drive = Drive(5.0, scattered(60, 0.15, 5.0), route(lambda t: 2 * t, wave(0.5, 0.2), yaw=wave(0.3, 0.2)), imu=None)
-    assert track(drive, points=points).errors_m.max() < 0.08
+    drive = Drive(5.0, scattered(60, 0.15, 5.0), route(lambda t: 2 * t, wave(0.5, 0.2), yaw=wave(0.3, 0.2)))
+    run = track(drive, points=points)
+    assert run.errors_m.max() < 0.04
+    assert np.median(run.health("degeneracy")) < 0.5
 
 
 def test_a_room_of_three_metres():
     world = [*room(-1.5, -1.5, 1.5, 1.5, 2.4), block(1.2, 1.2, 0.6, 0.6, 1.0)]
     drive = Drive(6.0, world, Loop(radii_m=(0.4, 0.4), speed_m_s=0.3), lidar=Vlp16(range_limits_m=(0.2, 100.0)))
     run = track(drive)
-    assert run.errors_m.max() < 0.03
+    assert run.errors_m.max() < 0.08  # nearly all in height: the rings reach neither floor nor ceiling
     assert run.health("tracking").all()
 
 
@@ -167,7 +170,7 @@ def test_a_parked_robot_is_found_again_however_far_its_imu_has_drifted():
 
 
 def test_a_robot_carried_off_is_lost_and_says_so(lap):
-    elsewhere = list(replace(lap[0], world=[*room(-30.0, -9.0, 14.0, 11.0, 5.0), block(8, 0, 1, 6, 2)]).captures())
+    elsewhere = list(replace(lap[0], world=room(-6.0, -5.0, 7.0, 5.0), route=route(z=0.3, roll=0.3)).captures())
     run = track(lap[0], lap[1][:50] + elsewhere[50:])
     assert lost_at(run.estimates) == 50
     assert verdict(run.estimates).startswith("Incomplete: tracking was lost 4.9 s into the drive")

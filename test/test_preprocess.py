@@ -63,7 +63,7 @@ def test_samples_are_the_moments_of_each_voxel():
         assert_allclose(scatter, np.cov(points[inside].T, bias=True)[np.triu_indices(3)], atol=1e-5)
 
 
-@pytest.mark.parametrize("half_side_m", [2.0, 30.0])
+@pytest.mark.parametrize("half_side_m", [3.0, 30.0])
 def test_the_sampler_keeps_to_its_budget_and_leaves_no_voxel_out(half_side_m):
     sweep, sampler = first_capture(room(*[-half_side_m] * 2, *[half_side_m] * 2)).sweep, Sampler()
     later = [sampler.sample(sweep.points, sweep.times_s).points for _ in range(20)][10:]

@@ -59,11 +59,11 @@ class Odometry:
         return self._release(len(self._tracked))
 
     def warnings(self) -> list[str]:
-        if not self._too_sparse:
-            return []
-        return [
-            f"Sweeps skipped at the start because they showed too little (was the LiDAR covered?): {self._too_sparse}."
+        counted = [
+            (self._too_sparse, "they showed too little (was the LiDAR covered?)"),
+            (self._start.skipped, "the IMU saturated"),
         ]
+        return [f"Sweeps skipped at the start because {reason}: {count}." for count, reason in counted if count]
 
     def _begin(self) -> Tracker:
         self._tracker, self._backlog = self._start.tracker(), deque(self._start.sweeps)

@@ -11,10 +11,12 @@ from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.odometry.local_map import LocalMap
+from lingbot_map.odometry.moving_sweep import ACCELERATION
 from lingbot_map.odometry.state import (
     ACCEL_BIAS,
     DOWN,
     GRAVITY,
+    GRAVITY_M_S2,
     GYRO_BIAS,
     POSITION,
     ROTATION,
@@ -31,9 +33,11 @@ from lingbot_map.records.sensing import Capture
 from lingbot_map.records.tracking import Prepared
 
 TRIAL_SWEEPS = 6
+PATIENCE = 10  # sweeps for which a start waits for the IMU to come out of saturation
 FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that nothing has measured
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
+MEAN_FORCE_M_S2 = 0.005  # and of the mean force at rest
 BARE = 0.5  # the degeneracy of a place that hides motion
 RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
@@ -41,6 +45,7 @@ RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 class Start:
     def __init__(self, maps: list[LocalMap]) -> None:
         self.sweeps: list[Prepared] = []
+        self.skipped = 0
         self._maps = maps
         self._tried = 0  # sweeps
 
@@ -50,7 +55,8 @@ class Start:
         if len(self.sweeps) == 1:
             self._guess = _upright_guess(prepared.capture)
             self._trial = Tracker(self._guess, self._maps)
-            self._trial.track(prepared)
+            if self._trial.track(prepared).health.imu_saturated and self.skipped < PATIENCE:
+                self.sweeps, self.skipped = [], self.skipped + 1  # its deskew is wrong, and the map would inherit that
         elif len(self.sweeps) == 2:
             self._guess, degeneracy = self._with_twist(prepared)
             # Where the LiDAR cannot see an acceleration, it is better to assume that there is none.
@@ -67,9 +73,9 @@ class Start:
         end = self._trial.belief.state
         state = self._guess.state._replace(gravity=end.gravity, gyro_bias=end.gyro_bias)
         state = state._replace(velocity=self._velocity_to_reach(end, state))
-        speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
         if (rest := self._rest(state, end)) is not None:
-            return self._tracker(self._guess._replace(state=_levelled(rest), rate=np.zeros(3)), speed_m_s, LEVEL_RAD)
+            return self._resting_tracker(_levelled(rest))
+        speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
         return self._tracker(
             self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD)
         )
@@ -88,6 +94,13 @@ class Start:
         sigmas[VELOCITY], sigmas[GRAVITY] = speed_m_s, tilt_rad
         sigmas[GYRO_BIAS], sigmas[ACCEL_BIAS] = GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2
         return Tracker(belief._replace(covariance=np.diag(sigmas**2)), self._maps)
+
+    def _resting_tracker(self, state: State) -> Tracker:
+        """Rest does not tell a tilt from the accelerometer's bias, but it fixes their sum."""
+        tracker = self._tracker(self._guess._replace(state=state, rate=np.zeros(3)), RESTING_M_S / 3, LEVEL_RAD)
+        P, H = tracker.belief.covariance, tracker.predict(self.sweeps[0])[1].jacobian(state)[ACCELERATION]
+        P -= P @ H.T @ np.linalg.solve(H @ P @ H.T + MEAN_FORCE_M_S2**2 * np.eye(3), H @ P)
+        return tracker
 
     def _with_twist(self, second: Prepared) -> tuple[Belief, float]:
         """The guess, with the motion that carries the first sweep rigidly onto the second, and the degeneracy."""
@@ -123,8 +136,10 @@ class Start:
             return None
         if forces.std(axis=0).max() > RESTING_M_S2:
             return None
-        gravity = so3.exp(so3.rotvec_between(-DOWN, state.R_odom_imu @ forces.mean(axis=0))) @ DOWN
-        return state._replace(velocity=np.zeros(3), gyro_bias=rates.mean(axis=0), gravity=gravity)
+        force = forces.mean(axis=0)
+        upward = force * (GRAVITY_M_S2 / np.linalg.norm(force))
+        biases = {"gyro_bias": rates.mean(axis=0), "accel_bias": force - upward}
+        return state._replace(velocity=np.zeros(3), gravity=state.R_odom_imu @ -upward, **biases)
 
 
 def _upright_guess(capture: Capture) -> Belief:

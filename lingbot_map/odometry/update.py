@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from lingbot_map.arrays import Floats
-from lingbot_map.odometry.degeneracy import without_weak_directions
+from lingbot_map.odometry.degeneracy import CLIMB, guarded
 from lingbot_map.odometry.equations import Tally, Tolerance, normal_equations, tally, values_after
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.moving_sweep import MOTIONS, SHIFT, TURN, MovingSweep
@@ -61,7 +61,8 @@ def register(predicted: Belief, sweep: MovingSweep, maps: list[LocalMap], noise_
             search = Search(SEARCH_M + 2 * tolerance.shift_m, 2 * tolerance.turn_rad)
             residuals, matched_at, moved_m = residuals_of(sweep.place(state).layers, maps, search), motion, 0.0
             values_m = residuals["value_m"].copy()
-        equations, degeneracy = without_weak_directions(normal_equations(residuals, values_m, tolerance))
+        climb_m_s = predicted.state.velocity[2] + motion[CLIMB]
+        equations, degeneracy = guarded(normal_equations(residuals, values_m, tolerance), climb_m_s)
         inverse = dgesv(_IDENTITY + equations.information @ loosened, _IDENTITY)[2]
         pull = inverse @ (equations.information @ motion - equations.gradient)
         error, before, motion = cross_covariance @ pull, motion, prior @ pull

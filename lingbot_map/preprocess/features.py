@@ -31,12 +31,13 @@ def features_of(sweep: Sweep, up: Floats) -> Features:
     objects = objects_of(image, ground)
     rings, columns = seen = np.nonzero(image.returns >= 0)  # ring after ring
     returns, ranges_m = image.returns[seen], image.ranges_m[seen]
-    apart = (np.diff(rings) != 0) | (np.diff(columns) > GAP_COLUMNS)
+    steps_m = np.where((np.diff(rings) == 0) & (np.diff(columns) <= GAP_COLUMNS), np.diff(ranges_m), np.nan)
     depths_m = _depths(sweep.points.T.take(returns, axis=1))
-    usable = ~_occluded(ranges_m, apart) & ~_grazing(ranges_m)
+    usable = ~_occluded(steps_m) & ~_grazing(ranges_m)
     flat = ground[seen] | (objects[seen] & usable & (depths_m < SHARP_M))
 
-    sharpness = np.where(objects[seen] & usable, depths_m, 0.0)
+    is_outline = np.r_[~(steps_m < JUMP_M), False] | np.r_[False, ~(steps_m > -JUMP_M)]  # before a jump, or a gap
+    sharpness = np.where(objects[seen] & usable, np.maximum(depths_m, JUMP_M * is_outline), 0.0)
     peaks = np.flatnonzero((sharpness >= SHARP_M) & (sharpness == ndimage.maximum_filter1d(sharpness, 2 * REACH + 1)))
     sectors = rings[peaks] * SECTORS + columns[peaks] * SECTORS // image.returns.shape[1]
     ranked = peaks[np.lexsort((-sharpness[peaks], sectors))]  # the sectors are in order already
@@ -50,9 +51,9 @@ def _depths(points: Floats32) -> Floats32:
     return lengths(np.cross(before, after, axis=0)) / (lengths(after - before) + np.float32(1e-6))
 
 
-def _occluded(ranges_m: Floats32, apart: Bools) -> Bools:
+def _occluded(steps_m: Floats32) -> Bools:
     """Returns just behind something nearer. The edge that they seem to have moves with the LiDAR."""
-    steps_m, hidden = np.where(apart, 0.0, np.diff(ranges_m)), np.zeros(len(ranges_m), np.bool_)
+    hidden = np.zeros(len(steps_m) + 1, np.bool_)
     after, before = np.flatnonzero(steps_m > JUMP_M) + 1, np.flatnonzero(steps_m < -JUMP_M)
     reach = np.arange(REACH + 1)[:, None]
     hidden[np.hstack([after + reach, before - reach]).clip(0, len(hidden) - 1)] = True
