@@ -5,7 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from map_runs import header, row, run
+from runs import header, row, run
 
 from lingbot_map.export.stage import Export, warm_up
 from lingbot_map.formats.nav2_map import read_nav2_map

@@ -6,16 +6,14 @@ It needs the yardstick's requirements, rko-lio for `speed` and Open3D for `cloud
 (about 8 GB). Each result stays in the work folder, to be looked at.
 """
 
-import argparse
 import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import map_stress
 import numpy as np
-from map_runs import ROOT, build, header, report_of, row, run
+from runs import ROOT, bag_of, build, header, parser_of, report_of, row, run, run_parts, score
 from scipy.spatial import KDTree
 
 from lingbot_map.formats.nav2_map import read_nav2_map
@@ -35,22 +33,13 @@ sys.stdout.buffer.write(numpy.hstack([cloud.positions.numpy(), cloud.intensity.n
 """
 
 
-def bag_of(options, scene, seed=0):
-    if scene == STREET:
-        return options.shared / "data" / "lidar3d" / STREET
-    bag = (options.bags or options.work / "bags") / f"{scene}_{seed}"
-    if not bag.exists():
-        run("-B", options.shared / "yardstick" / "record.py", scene, bag, "--seed", seed)
-    return bag
-
-
 def scores(options):
     header("Scene", "Seed", *SCORES)
     for scene in options.scenes:
         for seed in options.seeds:
             bag, folder = bag_of(options, scene, seed), options.work / f"{scene}_{seed}"
             build(bag, folder)
-            found = json.loads(run("-B", options.shared / "yardstick" / "score.py", bag, folder).output)
+            found = score(options, bag, folder)
             row(scene, seed, *(found.get(name, "none") for name in SCORES))
 
 
@@ -97,20 +86,9 @@ def clouds(options):
 
 def main():
     parts = (scores, street, map_stress.stairwell, speed, map_stress.laps, map_stress.export, clouds)
-    by_name = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(by_name)}; all by default")
-    parser.add_argument("--shared", type=Path, default=Path("../shared"), help="holds yardstick/ and data/")
-    parser.add_argument("--work", type=Path, default=Path("build/maps"))
-    parser.add_argument("--bags", type=Path, help="holds bags named SCENE_SEED; by default WORK/bags")
-    parser.add_argument("--scenes", nargs="+", default=SCENES)
-    parser.add_argument("--seeds", nargs="+", type=int, default=(0, 1))
+    parser = parser_of(__doc__, "build/maps", SCENES, seeds=(0, 1))
     parser.add_argument("--open3d-python", default=sys.executable, help="a Python that has Open3D")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(by_name):
-        parser.error(f"there is no part {unknown.pop()}")
-    for name in options.parts or by_name:
-        by_name[name](options)
+    run_parts(parser, parts)
 
 
 if __name__ == "__main__":
