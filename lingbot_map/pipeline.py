@@ -1,11 +1,13 @@
 """The stages chained in one process. The nodes join the same stages by topics."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 from lingbot_map.errors import InputError
 from lingbot_map.export import stage as export
+from lingbot_map.export.dump import dump
 from lingbot_map.meter import Meter
 from lingbot_map.occupancy import stage as occupancy
 from lingbot_map.odometry import stage as odometry
@@ -24,7 +26,11 @@ Record = TypeVar("Record")
 class Pipeline:
     """Maps one recording."""
 
-    def __init__(self, settings: Settings, has_imu: bool = True, draws_map: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, has_imu: bool = True, draws_map: bool = True, dumps: Mapping[str, Path] | None = None
+    ) -> None:
+        """`dumps` gives a folder for each stage whose output is to be written."""
+        self._dumps, self._dumped = dumps or {}, Counter[str]()
         self.cut_short: InputError | None = None  # why the input ended early; what came before is still mapped
         self._settings, self._has_imu, self.draws_map = settings, has_imu, draws_map
         self._export = export.Export(settings)
@@ -32,9 +38,9 @@ class Pipeline:
         self._meters: dict[str, Meter] = {}
 
     def run(self, messages: Messages) -> None:
-        captures = self._adapt(messages)
-        prepared = self._preprocess(captures)
-        registered = self._track(prepared)
+        captures = (self._shown("adapter", each) for each in self._adapt(messages))
+        prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
+        registered = (self._shown("odometry", each) for each in self._track(prepared))
         for sweep in self._draw(registered) if self.draws_map else registered:
             self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
 
@@ -60,8 +66,7 @@ class Pipeline:
         stage = preprocess.Preprocess(self._settings.preprocess, self._settings.odometry.points)
         meter = self._meters["preprocess"] = Meter("preprocess", stage.warnings)
         for capture in _warmed(captures, preprocess.warm_up):
-            if prepared := meter.sweep(stage.add, capture):
-                yield prepared
+            yield meter.sweep(stage.add, capture)
 
     def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
         stage = odometry.Odometry(self._settings.odometry)
@@ -81,7 +86,13 @@ class Pipeline:
 
     def _keep(self, update: MapUpdate | None) -> None:
         if update is not None:
-            self._export_meter.timed(self._export.add_map, update)
+            self._export_meter.timed(self._export.add_map, self._shown("occupancy", update))
+
+    def _shown(self, stage: str, record: Record) -> Record:
+        if stage in self._dumps:
+            dump(record, self._dumps[stage], self._dumped[stage])
+            self._dumped[stage] += 1
+        return record
 
 
 def _warmed(records: Iterator[Record], warm_up: Callable[[], None]) -> Iterator[Record]:

@@ -1,13 +1,16 @@
 """The commands and their options. The heavy modules are imported on use, so that help and errors come at once."""
 
+from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
-from lingbot_map.settings import Settings
+
+if TYPE_CHECKING:
+    from lingbot_map.cli.jobs import Job
 
 app = typer.Typer(
     help="LiDAR and IMU in, a map that nav2 can drive on out.",
@@ -23,47 +26,63 @@ Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace a result that is already in the folder.")]
+Stage = Enum("Stage", {name: name for name in ("adapter", "preprocess", "odometry", "occupancy")})  # type: ignore[misc]
+Dumps = Annotated[
+    list[Stage] | None, typer.Option("--dump", help="Also write a stage's output, to DIR/dump. May be repeated.")
+]
 
 
 @app.command()
 def demo(
-    output: Output = Path("out/demo"), config: Config = None, assignments: Assignments = None, force: Force = False
+    output: Output = Path("out/demo"),
+    config: Config = None,
+    assignments: Assignments = None,
+    force: Force = False,
+    dumps: Dumps = None,
 ) -> None:
     """Simulate a drive round a hall, and map it."""
-    settings = _prepare(output, config, assignments, force)
-    from lingbot_map.cli.jobs import map_simulated_drive
-
-    map_simulated_drive(settings, output)
+    _job(output, config, assignments, force, dumps).map_simulated_drive()
 
 
 @app.command()
 def build(
-    bag: BagPath, output: Output, config: Config = None, assignments: Assignments = None, force: Force = False
+    bag: BagPath,
+    output: Output,
+    config: Config = None,
+    assignments: Assignments = None,
+    force: Force = False,
+    dumps: Dumps = None,
 ) -> None:
     """Turn a bag into a nav2 map, a point cloud, a trajectory and a report."""
-    settings = _prepare(output, config, assignments, force)
-    from lingbot_map.cli.jobs import map_bag
-
-    map_bag(bag, settings, output, draws_map=True)
+    _job(output, config, assignments, force, dumps).map_bag(bag, draws_map=True)
 
 
 @app.command()
 def odometry(
-    bag: BagPath, output: Output, config: Config = None, assignments: Assignments = None, force: Force = False
+    bag: BagPath,
+    output: Output,
+    config: Config = None,
+    assignments: Assignments = None,
+    force: Force = False,
+    dumps: Dumps = None,
 ) -> None:
     """Turn a bag into a trajectory and a report only."""
-    settings = _prepare(output, config, assignments, force)
-    from lingbot_map.cli.jobs import map_bag
+    if Stage["occupancy"] in (dumps or ()):
+        raise InputError("This command draws no grid. Use `build` with --dump occupancy.")
+    _job(output, config, assignments, force, dumps).map_bag(bag, draws_map=False)
 
-    map_bag(bag, settings, output, draws_map=False)
 
-
-def _prepare(output: Path, config: Path | None, assignments: list[str] | None, force: bool) -> Settings:
-    """Check all that can be checked before the work, and return the settings."""
+def _job(output: Path, config: Path | None, assignments: list[str] | None, force: bool, dumps: Dumps) -> "Job":
+    """Check all that can be checked before the work."""
     settings = read_settings(config, assignments or ())
     from lingbot_map.result_folder import check_writable, result_files
 
     check_writable(output)
     if not force and (files := result_files(output)):
         raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")
-    return settings
+    folders = {stage.value: output / "dump" / stage.value for stage in dumps or ()}
+    if earlier := [folder for folder in folders.values() if folder.exists()]:
+        raise InputError(f"{earlier[0]} exists. Choose another output folder, or remove that dump.")
+    from lingbot_map.cli.jobs import Job
+
+    return Job(settings, output, folders)

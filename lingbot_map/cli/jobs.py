@@ -3,7 +3,9 @@
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -18,17 +20,24 @@ from lingbot_map.settings import Settings
 STARTING_SWEEPS = 20  # every stage has its kernels by then
 
 
-def map_bag(path: Path, settings: Settings, folder: Path, draws_map: bool) -> None:
-    with open_bag(path, settings.adapter) as bag:
-        _run(Pipeline(settings, bag.has_imu, draws_map), bag.messages(), bag.cloud_count, folder)
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    folder: Path
+    dumps: dict[str, Path]
 
+    def map_bag(self, path: Path, draws_map: bool) -> None:
+        with open_bag(path, self.settings.adapter) as bag:
+            pipeline = Pipeline(self.settings, bag.has_imu, draws_map, self.dumps)
+            _run(pipeline, bag.messages(), bag.cloud_count, self.folder)
 
-def map_simulated_drive(settings: Settings, folder: Path) -> None:
-    from lingbot_map.simulation.drive import Drive
+    def map_simulated_drive(self) -> None:
+        from lingbot_map.simulation.drive import Drive
 
-    drive = Drive()
-    print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
-    _run(Pipeline(settings), ((each.msgtype, each.message) for each in drive.messages()), drive.sweep_count, folder)
+        drive = Drive()
+        print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
+        messages = ((each.msgtype, each.message) for each in drive.messages())
+        _run(Pipeline(self.settings, dumps=self.dumps), messages, drive.sweep_count, self.folder)
 
 
 def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path) -> None:
@@ -49,15 +58,17 @@ def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path)
         pipeline.run(counted())
         bar.update(task, description="Saving")
         pipeline.save(folder)
-    _print_result(folder)
+    report = json.loads((folder / "report.json").read_bytes())
+    _print_result(report, folder)
     if pipeline.cut_short:
         raise InputError(f"{pipeline.cut_short} What came before is saved in {folder}.")
     if pipeline.draws_map and not (folder / "map.yaml").exists():
         raise InputError(f"No sweep could be placed, so there is no map. See {folder / 'report.html'} for why.")
+    if report["failed"]:
+        raise InputError(f"The result in {folder} is not fit for use as it is. The verdict above says why.")
 
 
-def _print_result(folder: Path) -> None:
-    report = json.loads((folder / "report.json").read_bytes())
+def _print_result(report: dict[str, Any], folder: Path) -> None:
     for warning in report["warnings"]:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"Used {report['sweeps_used']} of {report['sweeps']} sweeps over {report['path_length_m']:.1f} m.")

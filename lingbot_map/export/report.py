@@ -11,7 +11,7 @@ import numpy as np
 
 from lingbot_map import __version__
 from lingbot_map.arrays import Floats
-from lingbot_map.export.findings import findings, verdict
+from lingbot_map.export.findings import failure, findings, verdict
 from lingbot_map.export.report_figures import bar_chart, line_chart, map_figure
 from lingbot_map.formats.atomic import atomic_write
 from lingbot_map.records.mapping import Grid
@@ -56,6 +56,7 @@ def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequen
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
         "verdict": verdict(estimates),
+        "failed": failure(estimates) is not None,
     }
 
 
