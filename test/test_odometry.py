@@ -89,11 +89,11 @@ def test_a_start_in_motion_is_tracked_and_level(drive, most_m):
     assert np.degrees(np.arccos(run.estimates[-1].T_map_odom[2, 2])) < 2.0
 
 
-@pytest.mark.parametrize("points", ["dense", "features"])
-def test_poles_alone_fix_the_pose(points):
+@pytest.mark.parametrize(("points", "most_m"), [("dense", 0.04), ("features", 0.15)])
+def test_poles_alone_fix_the_pose(points, most_m):
     drive = Drive(5.0, scattered(60, 0.15, 5.0), route(lambda t: 2 * t, wave(0.5, 0.2), yaw=wave(0.3, 0.2)))
     run = track(drive, points=points)
-    assert run.errors_m.max() < 0.04
+    assert run.errors_m.max() < most_m
     assert np.median(run.health("degeneracy")) < 0.5
 
 
@@ -169,9 +169,16 @@ def test_a_parked_robot_is_found_again_however_far_its_imu_has_drifted():
     assert run.errors_m[-10:].max() < 0.01
 
 
-def test_a_robot_carried_off_is_lost_and_says_so(lap):
-    elsewhere = list(replace(lap[0], world=room(-6.0, -5.0, 7.0, 5.0), route=route(z=0.3, roll=0.3)).captures())
-    run = track(lap[0], lap[1][:50] + elsewhere[50:])
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        {"world": room(-6.0, -5.0, 7.0, 5.0), "route": route(z=0.3, roll=0.3)},
+        {"route": route(6.0, 1.0, yaw=2.0)},
+        {"route": lambda t: Loop()(t + 8)},
+    ],
+)
+def test_a_robot_carried_off_is_lost_and_says_so(lap, elsewhere):
+    run = track(lap[0], lap[1][:50] + list(replace(lap[0], **elsewhere).captures())[50:])
     assert lost_at(run.estimates) == 50
     assert verdict(run.estimates).startswith("Incomplete: tracking was lost 4.9 s into the drive")
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from lingbot_map.records.tracking import Estimate, Health
 
 LISTED = 3  # spans that a sentence names
-BRIEF_S = 0.5  # a shorter span is not worth a sentence
+BRIEF_S = 0.3  # a shorter span is not worth a sentence
 PAUSE_S = 1.0
 POOR_SHARE, POOR_S = 0.8, 3.0  # fewer inliers for this long are no passing van
 Span = tuple[int, int]  # its first and last sweep

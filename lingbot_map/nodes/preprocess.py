@@ -14,7 +14,7 @@ class PreprocessNode(StageNode):
         warm_up()
 
     def begin(self) -> None:
-        self._stage = Preprocess(self.settings.preprocess)
+        self._stage = Preprocess(self.settings.preprocess, self.settings.odometry.points)
         self.meter = Meter(self.stage_name, self._stage.warnings)
 
     def add(self, record: Capture) -> None:

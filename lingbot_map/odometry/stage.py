@@ -47,9 +47,9 @@ class Odometry:
 
     def flush(self) -> list[Registered]:
         """The input has ended: place what is held back. Raises InputError if no sweep was of any use."""
-        if self._too_sparse and not self._start.sweeps:
+        if (skipped := self._too_sparse + self._start.skipped) and not self._start.sweeps:
             raise InputError(
-                f"None of the {self._too_sparse} sweeps shows enough of the surroundings to track by. Check that the "
+                f"None of the {skipped} sweeps shows enough of the surroundings to track by. Check that the "
                 "LiDAR is uncovered, and that preprocess.min_range_m and preprocess.body_box_m are not too large."
             )
         if self._start.sweeps:
@@ -61,7 +61,7 @@ class Odometry:
     def warnings(self) -> list[str]:
         counted = [
             (self._too_sparse, "they showed too little (was the LiDAR covered?)"),
-            (self._start.skipped, "the IMU saturated"),
+            (self._start.skipped, "the IMU saturated or they did not fit together"),
         ]
         return [f"Sweeps skipped at the start because {reason}: {count}." for count, reason in counted if count]
 

@@ -33,7 +33,7 @@ from lingbot_map.records.sensing import Capture
 from lingbot_map.records.tracking import Prepared
 
 TRIAL_SWEEPS = 6
-PATIENCE = 10  # sweeps for which a start waits for the IMU to come out of saturation
+PATIENCE = 15  # sweeps that may be given up for a better start
 FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that nothing has measured
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
@@ -47,23 +47,23 @@ class Start:
         self.sweeps: list[Prepared] = []
         self.skipped = 0
         self._maps = maps
-        self._tried = 0  # sweeps
 
     def add(self, prepared: Prepared) -> None:
         """Take in a sweep, and do no more than two sweeps' work."""
         self.sweeps.append(prepared)
         if len(self.sweeps) == 1:
-            self._guess = _upright_guess(prepared.capture)
+            self._guess, self._tried = _upright_guess(prepared.capture), 0
             self._trial = Tracker(self._guess, self._maps)
-            if self._trial.track(prepared).health.imu_saturated and self.skipped < PATIENCE:
-                self.sweeps, self.skipped = [], self.skipped + 1  # its deskew is wrong, and the map would inherit that
+            is_sound = not self._trial.track(prepared).health.imu_saturated
         elif len(self.sweeps) == 2:
             self._guess, degeneracy = self._with_twist(prepared)
             # Where the LiDAR cannot see an acceleration, it is better to assume that there is none.
             self._tilt_rad = TILT_RAD if degeneracy < BARE else LEVEL_RAD
-            self._trial = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=self._tilt_rad)
+            self._trial, is_sound = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=self._tilt_rad), True
         else:
-            self._try(2)
+            is_sound = self._try(2)
+        if not is_sound and self.skipped < PATIENCE:  # the whole map would inherit a badly deskewed first sweep
+            self.sweeps, self.skipped = [], self.skipped + len(self.sweeps)
 
     def tracker(self) -> Tracker:
         """A tracker that is ready for the first sweep, in a frame that is nearly level."""
@@ -80,10 +80,12 @@ class Start:
             self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD)
         )
 
-    def _try(self, most: int) -> None:
-        for prepared in self.sweeps[self._tried : self._tried + most]:
-            self._trial.track(prepared)
-            self._tried += 1
+    def _try(self, most: int) -> bool:
+        """Go on with the trial, and say whether the sweeps fitted."""
+        sweeps = self.sweeps[self._tried : self._tried + most]
+        self._tried += len(sweeps)
+        healths = [self._trial.track(prepared).health for prepared in sweeps]
+        return all(health.tracking for health in healths)
 
     @property
     def _span_s(self) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap
-from lingbot_map.odometry.locking import is_coasting, is_locked, other_guess
+from lingbot_map.odometry.locking import Lock
 from lingbot_map.odometry.moving_sweep import MovingSweep, Placement
 from lingbot_map.odometry.prediction import Inputs, propagate
 from lingbot_map.odometry.state import POSITION, Belief
@@ -30,9 +30,8 @@ class Tracker:
         self.belief, self.maps = belief, maps
         for local_map in maps:
             local_map.clear()
-        self._trust, self._extrinsic = Trust(), ExtrinsicGate()
+        self._trust, self._extrinsic, self._lock = Trust(), ExtrinsicGate(), Lock(belief)
         self._noise_scale = 1.0
-        self._last_locked, self._missed = belief, 0  # and the sweeps since
 
     def predict(self, prepared: Prepared) -> tuple[Belief, MovingSweep]:
         stamp_ns = prepared.capture.sweep.stamp_ns
@@ -46,12 +45,11 @@ class Tracker:
         """Predict, register, and add the sweep to the local map. A sweep that does not fit changes neither."""
         predicted, sweep = self.predict(prepared)
         fit = register(predicted, sweep, self.maps, self._noise_scale)
-        coasting = is_coasting(predicted, self._last_locked)
-        tracking = self.maps[0].sweeps == 0 or is_locked(fit, predicted, self._last_locked)
-        if not tracking and coasting:
-            guess = other_guess(predicted, self._last_locked, self._missed)
-            fit = register(guess, sweep, self.maps, self._noise_scale)
-            tracking = is_locked(fit, predicted, self._last_locked)
+        coasting = self._lock.is_coasting(predicted)
+        tracking = self.maps[0].sweeps == 0 or self._lock.accepts(fit, predicted)
+        if coasting and not tracking:
+            fit = register(self._lock.guess(predicted), sweep, self.maps, self._noise_scale)
+            tracking = self._lock.accepts_guess(fit)
         if tracking and fit.tally.cost <= fit.first_cost + 0.01 * fit.tally.matches:
             if fit.tally.inliers and not coasting:
                 self._learn(fit, sweep)
@@ -61,7 +59,7 @@ class Tracker:
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)
-        self._last_locked, self._missed = (self.belief, 0) if tracking else (self._last_locked, self._missed + 1)
+            self._lock.hold(self.belief, fit)
         return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.inputs))
 
     def _learn(self, fit: Fit, sweep: MovingSweep) -> None:

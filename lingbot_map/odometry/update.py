@@ -38,6 +38,7 @@ class Fit(NamedTuple):
     values_m: Floats  # of the residuals, at the end
     tally: Tally
     first_cost: float  # of the same matches, at the prediction
+    support: float  # the share of the samples that are inliers
     iterations: int
     degeneracy: float
 
@@ -78,13 +79,15 @@ def register(predicted: Belief, sweep: MovingSweep, maps: list[LocalMap], noise_
     gained = cross_covariance @ (inverse @ equations.information) @ cross_covariance.T
     state = boxplus(predicted.state, error)
     covariance = predicted.covariance - (gained + gained.T) * 0.5
+    final = tally(residuals, values_m, tolerance)
     return Fit(
         Belief(predicted.stamp_ns, state, covariance, sweep.readings.last_rate(state)),
         error,
         residuals,
         values_m,
-        tally(residuals, values_m, tolerance),
+        final,
         tally(residuals, values_after(residuals, -matched_at), tolerance).cost,
+        final.inliers / max(len(sweep.prepared.samples.points) + 2 * len(sweep.prepared.edges.points), 1),
         iteration + 1,
         degeneracy,
     )
