@@ -44,6 +44,13 @@ def test_a_file_means_the_same_however_it_was_saved(file, form, encoding, newlin
     assert read_settings(file) == EXPECTED
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000", " \u200b"])
+def test_spaces_copied_from_a_web_page_are_spaces(file, form, space):
+    file.write_text(FORMS[form].replace("\n", " \n").replace(" ", space), "utf-8")
+    assert read_settings(file) == EXPECTED
+
+
 def test_assignments_win_over_the_file(file):
     file.write_text("occupancy.resolution_m: 0.5")
     assert read_settings(file, ["occupancy.resolution_m = .1", "adapter.xyz_imu_lidar_m=0,1e-3,1"]) == EXPECTED
@@ -61,6 +68,7 @@ def test_written_settings_read_back_unchanged(file, text):
     [
         ("\noccupancy:\n  resolutoin_m: 0.1", r"line 3: .* Did you mean occupancy.resolution_m\?"),
         ("/**:\n  ros__parameters:\n    resolution_m: 0.1", r"Did you mean occupancy.resolution_m\?"),
+        ("occupancy:\n  resolution_m:0.1", "line 2: occupancy is a group .* space after each colon"),
         ("occupancy.resolution_m: 0,1", "Give a number from 0.01 to 1"),
         ("occupancy.resolution_m: 5", "Give a number from 0.01 to 1"),
         ("occupancy.resolution_m: [0.1]", "Give a number"),

@@ -1,5 +1,6 @@
 """Settings as users give them: in a YAML file, as `name=value`, or as ROS parameters."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
@@ -18,6 +19,9 @@ ALL_NODES, PARAMETERS = "/**", "ros__parameters"
 NOT_SETTINGS = ("use_sim_time", "start_type_description_service", "qos_overrides")  # every ROS node has these
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 DEEPEST_KEY = 12  # also ends an alias that holds itself
+ODD_SPACES = (0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)
+ZERO_WIDTHS = (0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF)
+INVISIBLES = dict.fromkeys(ODD_SPACES, " ") | dict.fromkeys(ZERO_WIDTHS, "")
 
 
 class Declaration(NamedTuple):
@@ -74,10 +78,10 @@ def write_settings(path: Path, settings: Settings) -> None:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        document = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        document = yaml.compose(_plain_text(path.read_bytes()), yaml.SafeLoader)
     except OSError as error:
         raise InputError(f"Cannot read the settings file {path}: {error.strerror}. Check its path.") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not Unicode text")
         where = f"{path}, line {mark.line + 1}," if mark else path
         raise InputError(
@@ -97,6 +101,12 @@ def _read_file(path: Path) -> dict[str, Any]:
             if values.setdefault(name, value) != value:
                 raise InputError(f"{name} is given twice. Keep one.")
     return values
+
+
+def _plain_text(data: bytes) -> str:
+    """Text copied from a web page has spaces that YAML takes for letters, and marks that nobody can see."""
+    text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8")
+    return text.translate(INVISIBLES)
 
 
 @contextmanager
@@ -139,6 +149,12 @@ def _text_of(node: yaml.Node) -> str | list[str] | None:
 
 def _checked(name: str, value: Any) -> Any:
     """The value in the setting's own type, if the setting exists and takes it."""
+    if name in GROUPS:
+        example = next(known for known in DECLARATIONS if known.startswith(f"{name}."))
+        raise InputError(
+            f"{name} is a group of settings and takes no value. Name one, such as {example}; "
+            "in a file, put a space after each colon."
+        )
     if name not in DECLARATIONS:
         same_key = [known for known in DECLARATIONS if known.split(".")[1] == name.split(".")[-1]]
         nearest = same_key or get_close_matches(name, DECLARATIONS, n=1, cutoff=0.0)
