@@ -91,7 +91,12 @@ class Adapter:
             (self._order.refused, "Clouds skipped because their stamps repeated or were out of order"),
             (self._overflowed, "Clouds dropped while the static transforms or the IMU were awaited"),
             (self._decoder.untimed, "Clouds taken as snapshots for lack of point times, which blurs a moving LiDAR"),
-            (self._imu.broken, "IMU messages skipped because a reading was missing or not finite"),
+            (self._imu.broken, "IMU messages skipped because a reading was missing or beyond any IMU's range"),
+            (
+                self._imu.in_other_unit,
+                f"IMU messages skipped because the acceleration averages {self._imu.mean_force:.1f} and not 9.8 "
+                "(have the driver give m/s², not g, with gravity left in)",
+            ),
             (self._imu.order.refused, "IMU messages skipped because their stamps repeated or were out of order"),
             (self._mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
             (self._without_imu, f"Sweeps without IMU samples ({self._why_no_imu()})"),
@@ -173,6 +178,8 @@ class Adapter:
         return Capture(sweep, samples, self._rig)
 
     def _why_no_imu(self) -> str:
+        if self._imu.frame is None and (self._imu.broken or self._imu.in_other_unit):
+            return "none of its messages could be used"
         if self._imu_lead_s is None:
             return "no IMU message came in time; check adapter.imu_topic"
         return f"the IMU's newest stamp was {self._imu_lead_s:+.1f} s from the sweep's: it paused or has another clock"
