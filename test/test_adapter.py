@@ -1,6 +1,7 @@
+import re
 from copy import deepcopy
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -50,6 +51,14 @@ def shift(seconds):
     return alter
 
 
+def scale(gyro=1.0, accel=1.0):
+    def alter(imu):
+        for vector, factor in ((imu.angular_velocity, gyro), (imu.linear_acceleration, accel)):
+            vector.x, vector.y, vector.z = factor * vector.x, factor * vector.y, factor * vector.z
+
+    return alter
+
+
 def test_samples_span_the_time_between_sweeps(stream):
     captures, warnings = adapt(stream)
     assert (len(captures), warnings) == (DRIVE.sweep_count, "")
@@ -86,8 +95,7 @@ def test_an_imu_on_another_clock_is_left_out_and_named(stream, offset_s):
     assert "another clock" in warnings
 
 
-@pytest.mark.parametrize("index", [0, 10, -1])
-@pytest.mark.parametrize("offset_s", [-3600, 3600])
+@pytest.mark.parametrize(("index", "offset_s"), [*product([0, 10, -1], [-3600, 3600]), (0, 1), (10, 1), (10, -1)])
 def test_one_stray_cloud_stamp_costs_only_its_own_sweep(stream, offset_s, index):
     captures, warnings = adapt(altered(stream, CLOUD, [index], shift(offset_s)))
     stamps_ns = [capture.sweep.stamp_ns for capture in captures]
@@ -97,13 +105,39 @@ def test_one_stray_cloud_stamp_costs_only_its_own_sweep(stream, offset_s, index)
 
 
 @pytest.mark.parametrize(
-    "alter", [shift(3600), shift(-1), lambda imu: setattr(imu.linear_acceleration, "x", float("nan"))]
+    "alter",
+    [shift(3600), shift(1), shift(-1), scale(accel=np.nan), scale(accel=1e3), scale(gyro=1e200), scale(0.0, 0.0)],
 )
 def test_one_bad_imu_message_costs_only_its_own_sample(stream, alter):
     captures, warnings = adapt(altered(stream, IMU, [300], alter))
     stamps_ns = np.unique(np.concatenate([capture.imu.stamps_ns for capture in captures]))
     assert sorted(np.diff(stamps_ns))[-2:] == [5_000_000, 10_000_000]
     assert warnings.startswith("IMU messages skipped")
+
+
+@pytest.mark.parametrize(("factor", "mean"), [(1 / 9.81, r"1\.0"), (1000 / 9.81, r"100\d\.\d"), (0.0, r"0\.0")])
+def test_an_imu_that_does_not_read_gravity_in_si_units_is_left_out_and_named(stream, factor, mean):
+    captures, warnings = adapt(altered(stream, IMU, slice(None), scale(accel=factor)))
+    assert [len(capture.imu.stamps_ns) for capture in captures] == [0] * DRIVE.sweep_count
+    assert re.search(f"averages {mean} .* not g.*none of its messages", warnings)
+
+
+def test_a_fall_and_a_knock_are_not_taken_for_another_unit(stream):
+    fallen = altered(stream, IMU, slice(200, 300), scale(accel=0.0))
+    assert adapt(altered(fallen, IMU, slice(300, 305), scale(accel=16.0)))[1] == ""
+
+
+def test_a_huge_variance_means_unknown(stream):
+    captures, _ = adapt(altered(stream, IMU, slice(None), lambda imu: imu.angular_velocity_covariance.fill(1e300)))
+    assert not any(capture.imu.gyro_variance.any() for capture in captures)
+
+
+@pytest.mark.parametrize("kept", [np.r_[0:10, 20:39], np.r_[0:30, 38], np.r_[0:39:5]])
+def test_the_sweeps_after_a_gap_are_all_kept(stream, kept):
+    clouds = [each for each in stream if each.msgtype == CLOUD]
+    sparse = sorted([*without(CLOUD, stream), *(clouds[at] for at in kept)], key=lambda each: each.arrival_ns)
+    captures, warnings = adapt(sparse)
+    assert (len(captures), warnings) == (len(kept), "")
 
 
 def test_a_bag_played_twice_is_refused(stream):

@@ -4,14 +4,15 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
-JUMP_NS = 2_000_000_000
+JUMP_NS = 2_000_000_000  # the longest step that a sensor's rate explains
+SURE_NS = 250_000_000  # a step up to this is never doubted, so that jitter or one lost sweep delays nothing
 
 
 class RisingStamps(Generic[Item]):
     """Lets through only items whose stamps strictly rise.
 
-    An item that jumps far ahead, like the very first, is believed only when the next one follows it closely.
-    Otherwise one stray stamp from the future would shut out all that come after.
+    An item that is further ahead than the steps so far explain, like the very first, is believed only when the next
+    one follows it closely. Otherwise one stray stamp from the future would shut out those that come after.
     """
 
     def __init__(self) -> None:
@@ -19,21 +20,25 @@ class RisingStamps(Generic[Item]):
         self.refused_in_a_row = 0
         self.newest_ns: int | None = None  # of those let through
         self._doubted: tuple[int, Item] | None = None
+        self._step_ns = 0  # between the last two let through
 
     def add(self, stamp_ns: int, item: Item) -> list[Item]:
         passed = self._settle(0 < stamp_ns - self._doubted[0] <= JUMP_NS) if self._doubted else []
-        if self.newest_ns is None or stamp_ns > self.newest_ns + JUMP_NS:
+        if self.newest_ns is None or stamp_ns - self.newest_ns > min(max(2 * self._step_ns, SURE_NS), JUMP_NS):
             self._doubted = stamp_ns, item
         elif stamp_ns > self.newest_ns:
-            self.newest_ns, self.refused_in_a_row = stamp_ns, 0
+            self._believe(stamp_ns)
+            self.refused_in_a_row = 0
             passed.append(item)
         else:
             self._refuse()
         return passed
 
     def flush(self) -> list[Item]:
-        """No more will come. An item in doubt is believed only if it is the stream's only one."""
-        return self._settle(self.newest_ns is None)
+        """No more will come. An item in doubt is believed unless it has jumped far."""
+        if self._doubted is None:
+            return []
+        return self._settle(self.newest_ns is None or self._doubted[0] - self.newest_ns <= JUMP_NS)
 
     def _settle(self, believed: bool) -> list[Item]:
         if self._doubted is None:
@@ -42,8 +47,12 @@ class RisingStamps(Generic[Item]):
         if not believed:
             self._refuse()
             return []
-        self.newest_ns = stamp_ns
+        self._believe(stamp_ns)
         return [item]
+
+    def _believe(self, stamp_ns: int) -> None:
+        self._step_ns = 0 if self.newest_ns is None else stamp_ns - self.newest_ns
+        self.newest_ns = stamp_ns
 
     def _refuse(self) -> None:
         self.refused += 1
