@@ -88,6 +88,22 @@ def test_sweeps_do_not_wait_for_an_imu_that_has_stopped(stream):
     assert captures[-1].imu.gyro_rad_s.shape == (0, 3)
 
 
+def test_an_imu_that_starts_late_is_given_in_the_axes_that_the_map_began_with(stream):
+    late = [each for each in stream if each.msgtype != IMU or each.arrival_ns > START_NS + 2 * SECOND_NS]
+    (first, *_, last), expected = adapt(late)[0], adapt(stream)[0][-1]
+    assert_array_equal(last.rig.T_base_imu, first.rig.T_base_imu)
+    for name in ("gyro_rad_s", "accel_m_s2"):
+        ours, theirs = (getattr(each.imu, name) @ each.rig.T_base_imu[:3, :3].T for each in (last, expected))
+        assert_allclose(ours, theirs, atol=1e-12)
+
+    adapter, R_base_given = Adapter(AdapterSettings()), first.rig.T_base_imu[:3, :3]
+    for each in late:
+        adapter.add(each.msgtype, each.message)
+        for force in adapter.imu_since(each.arrival_ns - 1).accel_m_s2 if each.msgtype == IMU else ():
+            read = each.message.linear_acceleration
+            assert_allclose(R_base_given @ force, DRIVE.T_base_imu[:3, :3] @ (read.x, read.y, read.z), atol=1e-12)
+
+
 @pytest.mark.parametrize("offset_s", [-1000, 1000])
 def test_an_imu_on_another_clock_is_left_out_and_named(stream, offset_s):
     captures, warnings = adapt(altered(stream, IMU, slice(None), shift(offset_s)))

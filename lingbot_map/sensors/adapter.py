@@ -81,8 +81,9 @@ class Adapter:
         return (self._order if msgtype == CLOUD else self._imu.order).newest_ns
 
     def imu_since(self, stamp_ns: int) -> ImuSamples:
-        """The IMU's samples after this stamp, which may be ahead of the sweeps."""
-        return self._imu.since(stamp_ns)
+        """The IMU's samples after this stamp, which may be ahead of the sweeps. None until their axes are fixed."""
+        is_fixed = self._rig is None or self._rig_imu_frame == self._imu.frame
+        return self._imu.since(stamp_ns if is_fixed else self._imu.order.newest_ns or stamp_ns)
 
     def warnings(self) -> list[str]:
         counted = [
@@ -164,9 +165,7 @@ class Adapter:
         )
 
     def _capture(self) -> Capture:
-        if self._rig is None or self._rig_imu_frame != self._imu.frame:
-            self._rig = self._mounts.rig(self._lidar_frame, self._imu.frame)
-            self._rig_imu_frame = self._imu.frame
+        rig = self._fixed_rig()
         sweep = self._waiting.popleft()
         start_ns = self._released_ns or sweep.stamp_ns + round(float(sweep.times_s.min()) * 1e9)
         samples = self._imu.take(start_ns, sweep.stamp_ns)
@@ -175,7 +174,16 @@ class Adapter:
             self._without_imu += 1
             if (imu_ns := self._imu.order.newest_ns) is not None:
                 self._imu_lead_s = (imu_ns - sweep.stamp_ns) * 1e-9
-        return Capture(sweep, samples, self._rig)
+        return Capture(sweep, samples, rig)
+
+    def _fixed_rig(self) -> Rig:
+        """A map has one rig. If that began with the IMU at the LiDAR, a late IMU's readings are turned to suit it."""
+        if self._rig is None or self._rig_imu_frame != self._imu.frame:
+            rig = self._mounts.rig(self._lidar_frame, self._imu.frame)
+            if self._rig is not None:
+                self._imu.R_given_imu = self._rig.T_base_imu[:3, :3].T @ rig.T_base_imu[:3, :3]
+            self._rig, self._rig_imu_frame = self._rig or rig, self._imu.frame
+        return self._rig
 
     def _why_no_imu(self) -> str:
         if self._imu.frame is None and (self._imu.broken or self._imu.in_other_unit):

@@ -23,6 +23,7 @@ class ImuBuffer:
 
     def __init__(self) -> None:
         self.frame: str | None = None  # None until a usable message has come
+        self.R_given_imu = np.eye(3)  # turns the readings into the axes in which they are given out
         self.broken = 0
         self.in_other_unit = 0  # messages left out, as the mean force up to them could not be gravity
         self.order: RisingStamps[tuple[int, Reading]] = RisingStamps()
@@ -67,8 +68,9 @@ class ImuBuffer:
 
     def _samples(self, which: slice) -> ImuSamples:
         table = np.array(self._readings[which], np.float64).reshape(-1, 8)
-        columns = (table[:, 0:3], table[:, 3:6], table[:, 6], table[:, 7])
-        return ImuSamples(np.array(self._stamps_ns[which], np.int64), *(column.copy() for column in columns))
+        turn = self.R_given_imu.T
+        columns = table[:, 0:3] @ turn, table[:, 3:6] @ turn, table[:, 6].copy(), table[:, 7].copy()
+        return ImuSamples(np.array(self._stamps_ns[which], np.int64), *columns)
 
     def _forget(self, count: int) -> None:
         del self._stamps_ns[:count], self._readings[:count]
