@@ -37,7 +37,7 @@ THIN = 0.1  # variance off a line, or off a voxel's own plane, as a share of tha
 SHARP_M = 0.05  # a thinner plane has a front and a back
 LEAST_INCIDENCE = 0.03  # sine. Range noise spreads one ring into a false plane, which the beam always grazes
 LEAST_RISE = 0.7  # sine of a line's slope. A flatter line may be just one ring, which moves with the LiDAR
-REFIT_GROWTH = 2.0
+REFIT_GROWTH = 2.5
 REFIT_SWEEPS, RETRY_SWEEPS = 50, 10  # with a shape and without
 
 
@@ -74,7 +74,7 @@ def absorb(surfaces: Surfaces, own: int, returns: Moments, beam: Vector, fresh: 
         fresh, shape["kind"] = True, SHAPELESS
     total = returns if fresh else _merged(_moments_of(voxel, np.inf), returns)
     if fresh or total.weight >= voxel["refit_count"]:
-        shape["refit_sweep"], voxel["refit_count"] = 0, total.weight * REFIT_GROWTH
+        shape["refit_sweep"], voxel["refit_count"] = 0, max(total.weight * REFIT_GROWTH, ENOUGH_RETURNS)
     voxel["count"] = total.weight
     set_vector(voxel["mean"], total.mean)
     set_scatter(voxel["scatter"], total.scatter)

@@ -9,7 +9,7 @@ from lingbot_map.jit import lean_kernel
 from lingbot_map.records.tracking import Samples
 
 VOXEL_RANGE_M = (0.125, 0.5)
-FEWEST_SAMPLES, MOST_SAMPLES = 900, 1200
+FEWEST_SAMPLES, MOST_SAMPLES = 800, 1000
 SPARSE_BEYOND = 0.11  # times the voxel's side and the root of a sweep's returns: the range at which a voxel has 25
 ORIGIN, SUMS, TIME, COUNT, PRODUCTS = 0, 3, 6, 7, 8  # columns of a voxel's totals
 
