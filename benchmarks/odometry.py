@@ -26,7 +26,8 @@ from lingbot_map.sensors.bag import open_bag
 from lingbot_map.settings import AdapterSettings
 
 SCENES = ("office", "warehouse", "campus", "tunnel", "handheld", "kitti_0005_16ring", "kitti_odo01_16ring")
-LOST_M, LEAST_COVERED = 3.0, 0.95
+PEERS = ("rko-lio", "se3-lio", "kiss-icp")
+LOST_M, NEGLIGIBLE_M, LEAST_COVERED = 3.0, 0.01, 0.95
 TURN = 100  # sweeps that each system does before the other's turn, so that both meet the same noise on the machine
 
 
@@ -53,20 +54,21 @@ def peer_ate(options, bag, peer):
 
 
 def accuracy(options):
-    """ATE in metres. The features and KISS-ICP, which are slow and never the best, run on the first seed only."""
+    """ATE in metres. On later seeds the two better peers run, and only where our error is over a centimetre."""
     header("Scene", "Seed", "Ours", "Ours, features", "RKO-LIO", "SE3-LIO", "KISS-ICP", "Ours / best peer")
     for seed in options.seeds:
         is_first, ratios = seed == options.seeds[0], []
         for scene in (scene for scene in options.scenes if is_first or not scene.startswith("kitti")):
             bag = bag_of(options, scene, seed)
             ours = [our_ate(options, bag, "dense"), our_ate(options, bag, "features") if is_first else np.nan]
-            theirs = [peer_ate(options, bag, peer) for peer in ("rko-lio", "se3-lio")]
-            theirs.append(peer_ate(options, bag, "kiss-icp") if is_first else np.nan)
-            ratio = ours[0] / np.nanmin(theirs)
+            wanted = PEERS if is_first else PEERS[:2] if ours[0] > NEGLIGIBLE_M else ()
+            theirs = [peer_ate(options, bag, peer) if peer in wanted else np.nan for peer in PEERS]
+            ratio = ours[0] / np.nanmin([*theirs, np.inf])
             ratios += [ratio] if ratio and not scene.startswith("kitti") else []
             cells = ("lost" if ate == np.inf else "" if np.isnan(ate) else ate for ate in (*ours, *theirs))
             row(scene, seed, *cells, round(ratio, 2) if ratio else "")
-        row("Geometric mean, simulated", seed, *[""] * 5, round(np.exp(np.log(ratios or np.nan).mean()), 2))
+        if is_first and ratios:
+            row("Geometric mean, simulated", seed, *[""] * 5, round(np.exp(np.log(ratios).mean()), 2))
 
 
 def captures_of(bag):

@@ -11,6 +11,7 @@ from lingbot_map.errors import InputError
 
 def command() -> None:
     """`lingbot-map`"""
+    gc.set_threshold(200_000)  # a run makes next to no cycles, and each search for them goes through all of numba
     with _program():
         from lingbot_map.cli.commands import app
 

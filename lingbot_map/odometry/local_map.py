@@ -50,10 +50,13 @@ class LocalMap:
         self._memo.fill(0)
         self.sweeps = 0
 
-    def match(self, placed: Placed, radius_m: float, radius_per_m: float) -> Ints32:
-        """The id of each sample's voxel, or of the nearest, or NONE. The radius grows with the sample's range."""
+    def match(self, placed: Placed, radius_m: float, radius_per_m: float, plenty: int) -> Ints32:
+        """The id of each sample's voxel, or of the nearest, or NONE. The radius grows with the sample's range.
+
+        If `plenty` of the samples have a voxel of their own, none is sought for the others.
+        """
         ids = np.empty(len(placed.points), np.int32)
-        _match(self._tree.arrays, self._memo, self.surfaces, placed, radius_m, radius_per_m, self.sweeps, ids)
+        _match(self._tree.arrays, self._memo, self.surfaces, placed, radius_m, radius_per_m, plenty, self.sweeps, ids)
         return ids
 
     def insert(self, placed: Placed) -> None:
@@ -104,12 +107,15 @@ def _match(
     placed: Placed,
     radius_m: float,
     radius_per_m: float,
+    plenty: int,
     sweep: int,
     ids: Ints32,
 ) -> None:
+    known = 0
     for i in range(len(ids)):  # alone in a loop, these reads overlap their cache misses
         ids[i] = _recall(memo, in_odom(placed, i))
-    for i in range(len(ids)):
+        known += ids[i] != NONE
+    for i in range(len(ids) if known < plenty else 0):
         if ids[i] == NONE:
             reach_m = radius_m + radius_per_m * sqrt(vector(placed.points[i]) @ vector(placed.points[i]))
             nearest(tree, in_odom(placed, i), reach_m, ids[i : i + 1], surfaces.neighbours[1])

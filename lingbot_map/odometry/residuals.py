@@ -45,6 +45,7 @@ Residuals = NDArray[Any]  # of RESIDUAL
 class Search(NamedTuple):
     radius_m: float
     radius_per_m: float  # of range, on top
+    plenty: int = 2**31  # samples in known voxels, beyond which those at the map's fringe are not worth a search
 
 
 def residuals_of(layers: list[Placed], maps: list[LocalMap], search: Search) -> Residuals:

@@ -22,6 +22,7 @@ SURE_M = 0.02  # gates this tight need no more narrowing
 REMATCH_M = 0.1
 SEARCH_M = 0.6  # radius for a pose that is known; its uncertainty comes on top, up to:
 WIDEST_M, WIDEST_RAD = 1.0, 0.2
+PLENTY = 500  # samples in known voxels, for a pose that is known
 NARROWING = 3.0  # of the gates in an iteration, at the most
 
 # Errors in the map warp it in ways that look like motion during a sweep, and do not average out over its points.
@@ -60,6 +61,8 @@ def register(predicted: Belief, sweep: MovingSweep, maps: list[LocalMap], noise_
         if moved_m > REMATCH_M:
             state = boxplus(predicted.state, error) if iteration else state
             search = Search(SEARCH_M + 2 * tolerance.shift_m, 2 * tolerance.turn_rad)
+            if _reach_m(tolerance.shift_m, tolerance.turn_rad) < REMATCH_M:
+                search = search._replace(plenty=PLENTY)
             residuals, matched_at, moved_m = residuals_of(sweep.place(state).layers, maps, search), motion, 0.0
             values_m = residuals["value_m"].copy()
         climb_m_s = predicted.state.velocity[2] + motion[CLIMB]
