@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,7 +48,8 @@ class Pipeline:
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
         adapter_meter, *others = (*reversed(self._meters.values()), self._export_meter)
-        self._export.save(folder, [adapter_meter.status(notes), *(meter.status() for meter in others)])
+        adapter_status = replace(adapter_meter.status(notes), cut_short=self.cut_short is not None)
+        self._export.save(folder, [adapter_status, *(meter.status() for meter in others)])
 
     def _adapt(self, messages: Messages) -> Iterator[Capture]:
         stage = adapter.Adapter(self._settings.adapter, self._has_imu)

@@ -149,3 +149,18 @@ def test_help_needs_no_numpy_and_mapping_needs_no_ros(module, unwanted):
 
 def test_the_package_and_its_manifest_have_one_version():
     assert ElementTree.parse(Path(__file__).parent.parent / "package.xml").findtext("version") == __version__
+
+
+def test_dump_writes_each_stages_records_and_never_replaces_them(lingbot_map, bag, tmp_path):
+    stages = [word for stage in ("adapter", "preprocess", "odometry", "occupancy") for word in ("--dump", stage)]
+    assert lingbot_map("build", bag, "-o", tmp_path, *stages).returncode == 0
+    poses = np.loadtxt(tmp_path / "trajectory.tum")
+    for pattern in ("adapter/*_sweep.pcd", "preprocess/*_samples.pcd", "odometry/*_matches.pcd", "odometry/*.npz"):
+        assert len(list((tmp_path / "dump").glob(pattern))) == len(poses)
+    with np.load(tmp_path / "dump/odometry/000010.npz") as record:
+        assert record["estimate.stamp_ns"] * 1e-9 == pytest.approx(poses[10, 0], abs=1e-5)
+    with np.load(tmp_path / "dump/occupancy/000000.npz") as record:
+        assert record["marks"].any()
+    again = lingbot_map("build", bag, "-o", tmp_path, "--force", *stages)
+    assert again.returncode == 1
+    assert "remove that dump" in again.stderr

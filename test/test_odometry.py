@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from tracking import covered, during, route, track, wave, without_imu
 
 from lingbot_map.errors import InputError
-from lingbot_map.export.findings import findings, lost_at, verdict
+from lingbot_map.export.findings import believed, findings, lost_at, verdict
 from lingbot_map.geometry.se3 import pose, transform
 from lingbot_map.simulation.devices import Imu, Vlp16
 from lingbot_map.simulation.drive import Drive
@@ -148,6 +148,8 @@ def test_a_covered_lidar_coasts_and_locks_on_again(lap):
     assert np.flatnonzero(~run.health("tracking")).tolist() == list(range(40, 70))
     assert run.errors_m.max() < 0.2
     assert run.errors_m[70:].max() < 0.01
+    assert believed(run.estimates).all()
+    assert verdict(run.estimates).startswith("Usable")
 
 
 def test_a_gap_in_both_sensors(lap):
@@ -156,15 +158,15 @@ def test_a_gap_in_both_sensors(lap):
     assert run.errors_m[-30:].max() < 0.02
 
 
-def test_a_parked_robot_is_found_again_however_far_its_imu_has_drifted():
+def test_a_parked_robot_is_found_again_after_its_clock_has_stepped_by_years():
     drive = Drive(3.0, route=Loop(speed_m_s=0.0))
     captures = list(drive.captures())
 
-    def an_hour_later(capture, delay_ns=3600 * 10**9):
+    def years_later(capture, delay_ns=10**18):
         sweep = replace(capture.sweep, stamp_ns=capture.sweep.stamp_ns + delay_ns)
         return replace(capture, sweep=sweep, imu=replace(capture.imu, stamps_ns=capture.imu.stamps_ns + delay_ns))
 
-    run = track(drive, during(captures, 15, 999, an_hour_later))
+    run = track(drive, during(captures, 15, 999, years_later))
     assert run.health("tracking")[-10:].all()
     assert run.errors_m[-10:].max() < 0.01
 
@@ -179,11 +181,11 @@ def test_a_parked_robot_is_found_again_however_far_its_imu_has_drifted():
 )
 def test_a_robot_carried_off_is_lost_and_says_so(lap, elsewhere):
     run = track(lap[0], lap[1][:50] + list(replace(lap[0], **elsewhere).captures())[50:])
-    assert lost_at(run.estimates) == 50
+    assert lost_at(run.estimates) == believed(run.estimates).sum() == 50
     assert verdict(run.estimates).startswith("Incomplete: tracking was lost 4.9 s into the drive")
 
 
-@pytest.mark.parametrize("roll_deg", [40, 180])
+@pytest.mark.parametrize("roll_deg", [40, 90, 180])
 def test_a_wrong_extrinsic_never_passes_for_good(swung, roll_deg):
     def remounted(capture):
         turn = pose(Rotation.from_euler("x", roll_deg, degrees=True).as_matrix())
@@ -210,4 +212,18 @@ def test_a_lidar_that_is_always_covered_is_an_error(lap):
 
 @pytest.mark.parametrize("sweeps", [1, 2, 5, 7])
 def test_every_sweep_of_a_very_short_drive_gets_a_pose(lap, sweeps):
-    assert len(track(lap[0], lap[1][:sweeps]).results) == sweeps
+    run = track(lap[0], lap[1][:sweeps])
+    assert len(run.results) == sweeps
+    assert verdict(run.estimates).startswith("Incomplete" if sweeps < 5 else "Good")
+
+
+def test_a_prediction_that_the_next_lock_belies_is_left_out():
+    drive = Drive(6.0, route=Loop(speed_m_s=0.0))
+
+    def kicked(capture):
+        return replace(covered(capture), imu=replace(capture.imu, accel_m_s2=capture.imu.accel_m_s2 + 5.0))
+
+    run = track(drive, during(list(drive.captures()), 20, 35, kicked))
+    assert run.errors_m.max() > 5
+    assert run.errors_m[believed(run.estimates)].max() < 0.01
+    assert run.health("tracking")[-15:].all()

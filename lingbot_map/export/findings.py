@@ -3,12 +3,18 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
+import numpy as np
+
+from lingbot_map.arrays import Bools
 from lingbot_map.records.tracking import Estimate, Health
 
 LISTED = 3  # spans that a sentence names
 BRIEF_S = 0.3  # a shorter span is not worth a sentence
 PAUSE_S = 1.0
 POOR_SHARE, POOR_S = 0.8, 3.0  # fewer inliers for this long are no passing van
+MOST_MISFITS = 0.25  # as a share of the sweeps
+FEWEST_SWEEPS = 5
+ASTRAY_M = 1.0  # between a prediction and the lock that follows it
 Span = tuple[int, int]  # its first and last sweep
 
 
@@ -31,21 +37,46 @@ def lost_at(estimates: Sequence[Estimate]) -> int | None:
     return first if untracked and _seconds(estimates, max(first - 1, 0), -1) >= BRIEF_S else None
 
 
-def failure(estimates: Sequence[Estimate]) -> str | None:
+def believed(estimates: Sequence[Estimate]) -> Bools:
+    """Which poses are worth keeping: the tracked, and those predicted on a course that the next lock bore out."""
+    is_believed = np.array([estimate.health.tracking for estimate in estimates])
+    is_believed[0], borne_out = True, lost_at(estimates) is None
+    for sweep in np.flatnonzero(~is_believed)[::-1].tolist():
+        if sweep + 1 < len(estimates) and estimates[sweep + 1].health.tracking:
+            last, lock = estimates[sweep : sweep + 2]
+            reach_m = ASTRAY_M + np.linalg.norm(lock.twist_base[:3]) * _seconds(estimates, sweep, sweep + 1)
+            borne_out = bool(np.linalg.norm((lock.T_odom_base - last.T_odom_base)[:3, 3]) < reach_m)
+        is_believed[sweep] = borne_out
+    return is_believed
+
+
+def failure(estimates: Sequence[Estimate], cut_short: bool = False) -> str | None:
     """Why the result is not to be used as it is, if it is not."""
     cure = "Check the LiDAR-IMU extrinsic, the IMU's units and both clocks, and that nothing covered the LiDAR."
+    lost = lost_at(estimates)
+    healths = [estimate.health for estimate in estimates[:lost]]
     if poor := _spans(estimates, _fits_poorly, POOR_S):
         return f"Poor: the sweeps fitted the map badly {_describe(estimates, poor)}, so it may be smeared. {cure}"
-    if (sweep := lost_at(estimates)) is not None:
-        return (
-            f"Incomplete: tracking was lost {_place(estimates, max(sweep - 1, 0))}, and the result ends there. {cure}"
-        )
-    return None
+    if (misfits := sum(map(_misfits, healths))) > MOST_MISFITS * len(healths):
+        return f"Poor: {misfits} of {len(healths)} sweeps fitted the map badly or not at all. {cure}"
+    if lost is not None:
+        return f"Incomplete: tracking was lost {_place(estimates, max(lost - 1, 0))}, and the result ends there. {cure}"
+    if len(estimates) < FEWEST_SWEEPS:
+        return f"Incomplete: it takes {FEWEST_SWEEPS} sweeps to be sure of a wall. Record for longer."
+    return "Incomplete: the input broke off, as the first warning says." if cut_short else None
 
 
-def verdict(estimates: Sequence[Estimate]) -> str:
-    doubts = "Usable, with doubts: look at the map where the warnings point."
-    return failure(estimates) or (doubts if findings(estimates) else "Good: the robot was tracked from start to end.")
+def verdict(estimates: Sequence[Estimate], cut_short: bool = False) -> str:
+    if failed := failure(estimates, cut_short):
+        return failed
+    if findings(estimates):
+        return "Usable, with doubts: look at the map where the warnings point."
+    return "Good: the robot was tracked from start to end."
+
+
+def _misfits(health: Health) -> bool:
+    """A covered LiDAR has no matches at all, and does no harm."""
+    return health.inlier_share > 0 and (not health.tracking or health.inlier_share < POOR_SHARE)
 
 
 def _fits_poorly(health: Health) -> bool:
@@ -59,7 +90,7 @@ def _spans(estimates: Sequence[Estimate], holds: Callable[[Health], bool], least
         if not runs or _seconds(estimates, runs[-1][-1], sweep) > PAUSE_S:
             runs.append([])
         runs[-1].append(sweep)
-    period_s = _seconds(estimates, 0, -1) / max(len(estimates) - 1, 1)
+    period_s = np.median([_seconds(estimates, i - 1, i) for i in range(1, min(len(estimates), 100))] or [0.0])
     return [(run[0], run[-1]) for run in runs if len(run) * period_s >= least_s]
 
 

@@ -45,6 +45,7 @@ def write_report(
 
 def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequence[StageStatus]) -> dict[str, Any]:
     sweeps = max([len(estimates), *(status.sweeps for status in statuses)])
+    cut_short = any(status.cut_short for status in statuses)
     return {
         "version": __version__,
         "base_frame": estimates[-1].base_frame,
@@ -55,8 +56,8 @@ def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequen
         "loop_closures": 0,  # no stage closes loops
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
-        "verdict": verdict(estimates),
-        "failed": failure(estimates) is not None,
+        "verdict": verdict(estimates, cut_short),
+        "failed": failure(estimates, cut_short) is not None,
     }
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lingbot_map.arrays import Floats, Floats32
+from lingbot_map.arrays import Floats, Floats32, Ints
 from lingbot_map.errors import InputError
 from lingbot_map.export.atlas import Atlas, Floor
-from lingbot_map.export.findings import lost_at
+from lingbot_map.export.findings import believed
 from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
 from lingbot_map.export.report import write_report
 from lingbot_map.export.tile import Tile
@@ -71,10 +71,9 @@ class Export:
         if self._settings.export.align_to_walls and floors:
             T_map_odom = self._along_walls(max(floors, key=len), T_map_odom)
         T_map_base = T_map_odom @ np.array([estimate.T_odom_base for estimate in self._estimates])
-        known = lost_at(self._estimates) or len(T_map_base)
-        T_map_base[known:] = T_map_base[known - 1]  # what was predicted after a loss means nothing
-
-        written = self._write_trajectory(folder, T_map_base[:known])
+        known = np.flatnonzero(believed(self._estimates))
+        written = self._write_trajectory(folder, known, T_map_base[known])
+        T_map_base = T_map_base[known[np.searchsorted(known, np.arange(len(T_map_base)), "right") - 1]]  # held in gaps
         grid = None
         if floors:
             grid, map_files = self._write_floors(folder, floors, T_map_odom)
@@ -114,8 +113,8 @@ class Export:
         angle_rad = wall_angle_rad(grid) if grid else 0.0
         return pose(Rotation.from_euler("z", -angle_rad).as_matrix()) @ T_map_odom
 
-    def _write_trajectory(self, folder: Path, T_map_base: Floats) -> list[Path]:
-        stamps_ns = [estimate.stamp_ns for estimate in self._estimates[: len(T_map_base)]]
+    def _write_trajectory(self, folder: Path, sweeps: Ints, T_map_base: Floats) -> list[Path]:
+        stamps_ns = [self._estimates[sweep].stamp_ns for sweep in sweeps]
         write_tum(folder / "trajectory.tum", stamps_ns, T_map_base)
         if self._settings.export.trajectory_format != "kitti":
             return []

@@ -60,6 +60,8 @@ class LocalMap:
         return ids
 
     def insert(self, placed: Placed) -> None:
+        if not np.isfinite(placed.points.sum() + placed.T_odom_lidar.sum()):
+            return  # the tree relies on every point having a voxel
         ids, unknown = np.empty(len(placed.points), np.int32), np.empty_like(placed.points)
         found, fresh = self._tree.insert(unknown[: _recall_all(self._memo, placed, ids, unknown)])
         if (rows := self._tree.id_limit) > len(self.surfaces.voxels):

@@ -30,6 +30,7 @@ GYRO_WALK = 1e-4  # rad/s per root second
 ACCEL_WALK = 1e-3  # m/s² per root second
 WOBBLE = 0.2  # of the rate's variance, the share that a rate error which is constant over a sweep cannot explain
 SLOPE = 3.0  # how much the rate error changes over a sweep, in standard deviations of its mean
+LONGEST_COAST_NS = 20_000_000_000  # by then nothing is known anyway, and a clock may step by years
 LONGEST_LEG_NS = 150_000_000  # a longer gap is crossed in legs, since the noise is linearised once for each
 
 _IDENTITY, _ZEROS = np.eye(SIZE), np.zeros(3)
@@ -76,6 +77,8 @@ def moved_by(body: Body, state: State, readings: Readings, k: int, sense: float)
 
 
 def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
+    if stamp_ns - belief.stamp_ns > LONGEST_COAST_NS:
+        belief = belief._replace(stamp_ns=stamp_ns - LONGEST_COAST_NS)
     legs = ceil((stamp_ns - belief.stamp_ns) / LONGEST_LEG_NS)
     for legs_left in range(legs, 0, -1):
         belief = _propagate_leg(belief, inputs, belief.stamp_ns + (stamp_ns - belief.stamp_ns) // legs_left)

@@ -11,3 +11,4 @@ class StageStatus:
     sweeps: int  # taken in, usable or not
     cpu_s: float
     warnings: tuple[str, ...]  # whole sentences
+    cut_short: bool = False  # its input broke off; a warning says why
