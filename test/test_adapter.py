@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lingbot_map.errors import InputError
-from lingbot_map.geometry.se3 import inverse, pose, quat_xyzw_of
+from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat, quat_xyzw_of
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU, TF
 from lingbot_map.settings import AdapterSettings
@@ -136,6 +136,13 @@ def test_an_imu_that_does_not_read_gravity_in_si_units_is_left_out_and_named(str
     captures, warnings = adapt(altered(stream, IMU, slice(None), scale(accel=factor)))
     assert [len(capture.imu.stamps_ns) for capture in captures] == [0] * DRIVE.sweep_count
     assert re.search(f"averages {mean} .* not g.*none of its messages", warnings)
+
+
+@pytest.mark.parametrize(("parent", "complaint"), [("base_link", "starts 90° from upright"), ("os_sensor", "^$")])
+def test_an_imu_by_which_the_robot_lies_on_its_side_is_named(stream, parent, complaint):
+    rolled = DRIVE.T_base_imu @ pose_from_quat((1.0, 0.0, 0.0, 1.0), (0.0, 0.0, 0.0))
+    tf = static_transforms_message(parent, {"velodyne": DRIVE.T_base_lidar, "imu_link": rolled})
+    assert re.search(complaint, adapt([Recorded("/tf_static", 0, tf), *without(TF, stream)])[1])
 
 
 def test_a_fall_and_a_knock_are_not_taken_for_another_unit(stream):

@@ -1,13 +1,14 @@
 """The first stage: messages in, captures out."""
 
 from collections import deque
+from math import atan2, degrees, hypot
 
 from lingbot_map.errors import InputError
 from lingbot_map.records.sensing import Capture, ImuSamples, Rig, Sweep
 from lingbot_map.sensors.cloud import CloudDecoder, warm_up
 from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.messages import CLOUD, IMU, BrokenMessage, Message
-from lingbot_map.sensors.mounts import Mounts
+from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
 from lingbot_map.sensors.stamps import RisingStamps
 from lingbot_map.settings import AdapterSettings
 
@@ -17,6 +18,7 @@ __all__ = ["Adapter", "warm_up"]
 IMU_WAIT_NS = 1_000_000_000
 RIG_WAIT_NS = 2_000_000_000
 MOST_WAITING = 100
+MOST_TILT_DEG = 60.0  # of a robot's base at the start, by the force that its IMU feels
 MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
 
 
@@ -38,6 +40,7 @@ class Adapter:
         self._first_ns: int | None = None
         self._released_ns: int | None = None
         self._empty = self._broken = self._broken_in_a_row = self._without_imu = self._overflowed = 0
+        self._tilt_deg: float | None = None  # of the base, by the first IMU samples
         self._fault = ""  # why the last broken cloud was skipped
         self._imu_lead_s: float | None = None  # of its clock over the LiDAR's, when a sweep last went without it
 
@@ -102,7 +105,16 @@ class Adapter:
             (self._mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
             (self._without_imu, f"Sweeps without IMU samples ({self._why_no_imu()})"),
         ]
-        return [f"{text}: {count}." for count, text in counted if count]
+        return [*self._tilt_warning(), *(f"{text}: {count}." for count, text in counted if count)]
+
+    def _tilt_warning(self) -> list[str]:
+        """Any other frame than the usual base may be a sensor's, which can be mounted at any angle."""
+        if not self._rig or self._rig.base_frame != USUAL_BASE_FRAME or (self._tilt_deg or 0.0) < MOST_TILT_DEG:
+            return []
+        return [
+            f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
+            "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
+        ]
 
     def _add_cloud(self, cloud: Message | None) -> None:
         self.clouds += 1
@@ -174,6 +186,9 @@ class Adapter:
             self._without_imu += 1
             if (imu_ns := self._imu.order.newest_ns) is not None:
                 self._imu_lead_s = (imu_ns - sweep.stamp_ns) * 1e-9
+        elif self._tilt_deg is None:
+            x, y, z = rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0)
+            self._tilt_deg = degrees(atan2(hypot(x, y), z))
         return Capture(sweep, samples, rig)
 
     def _fixed_rig(self) -> Rig:
