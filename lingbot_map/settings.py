@@ -83,7 +83,7 @@ class OccupancySettings:
         unit="m",
         limits=(0.0, 5.0),
     )
-    min_sweeps: int = setting(2, "How many sweeps must hit a spot before it is an obstacle.", limits=(1, 100))
+    min_sweeps: int = setting(2, "How many sweeps must hit a spot before it is an obstacle.", limits=(1, 20))
 
 
 @dataclass(frozen=True)

@@ -164,3 +164,10 @@ def test_dump_writes_each_stages_records_and_never_replaces_them(lingbot_map, ba
     again = lingbot_map("build", bag, "-o", tmp_path, "--force", *stages)
     assert again.returncode == 1
     assert "remove that dump" in again.stderr
+
+
+def test_a_robot_that_stands_still_is_told_why_its_map_is_bare(lingbot_map, tmp_path):
+    write_bag(tmp_path / "bag", Drive(1.5, route=Loop(speed_m_s=0.0)).messages())
+    result = lingbot_map("build", tmp_path / "bag", "-o", tmp_path / "out")
+    assert result.returncode == 0
+    assert "hardly moved" in result.stderr

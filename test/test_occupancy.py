@@ -251,3 +251,8 @@ def test_a_few_beams_mirrored_by_a_puddle_make_no_pit():
 
     grid = mapped(Scene(ROOM, spoil=mirror).sweeps(path((-7, 0), (7, 0), step_m=0.5))).grid()
     assert OCCUPIED not in area(grid, -7.5, -4.5, 7.5, 4.5)
+
+
+def test_a_low_robot_has_whole_walls_too():
+    grid = mapped(Scene(ROOM).sweeps(THROUGH), robot_height_m=0.2).grid()
+    assert (area(grid, -5, 4.5, 5, 5.5) == OCCUPIED).any(axis=0).all()

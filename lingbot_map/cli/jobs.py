@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from lingbot_map.errors import InputError
 from lingbot_map.pipeline import Messages, Pipeline
-from lingbot_map.result_folder import result_files
+from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, Message
 from lingbot_map.settings import Settings
@@ -57,7 +57,8 @@ def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path)
     with bar:
         pipeline.run(counted())
         bar.update(task, description="Saving")
-        pipeline.save(folder)
+        with drafted(folder, fingerprint(folder)) as draft:
+            pipeline.save(draft)
     report = json.loads((folder / "report.json").read_bytes())
     _print_result(report, folder)
     if pipeline.cut_short:

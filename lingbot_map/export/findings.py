@@ -5,7 +5,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from lingbot_map.arrays import Bools
+from lingbot_map.arrays import Bools, Floats
+from lingbot_map.records.mapping import OCCUPIED, Grid
 from lingbot_map.records.tracking import Estimate, Health
 
 LISTED = 3  # spans that a sentence names
@@ -28,6 +29,15 @@ def findings(estimates: Sequence[Estimate]) -> list[str]:
     return [
         f"{text}: {_describe(estimates, spans)}." for holds, text in subjects if (spans := _spans(estimates, holds))
     ]
+
+
+def remarks(grid: Grid, path_xy: Floats) -> list[str]:
+    """On a map that would puzzle its user."""
+    subjects = [
+        (np.ptp(path_xy, axis=0).max() < 1.0, "The robot hardly moved, so little floor was seen. Drive around."),
+        (not (grid.cells == OCCUPIED).any(), "The map has no obstacle. If it should, check the occupancy settings."),
+    ]
+    return [text for holds, text in subjects if holds]
 
 
 def lost_at(estimates: Sequence[Estimate]) -> int | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
+from lingbot_map.export.findings import verdict
 from lingbot_map.export.stage import Export
 from lingbot_map.meter import Meter
 from lingbot_map.records.drawn import Drawn
@@ -55,4 +56,4 @@ class Keeper:
         with drafted(folder, self._saved) as draft:
             self.export.save(draft, [*self._statuses, self.meter.status()])
         self._saved, self.saved_version = fingerprint(folder), self.version
-        return f"Saved {len(self.estimates)} sweeps in {folder}."
+        return f"Saved {len(self.estimates)} sweeps in {folder}. {verdict(self.estimates)}"

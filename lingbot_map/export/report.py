@@ -11,7 +11,7 @@ import numpy as np
 
 from lingbot_map import __version__
 from lingbot_map.arrays import Floats
-from lingbot_map.export.findings import failure, findings, verdict
+from lingbot_map.export.findings import failure, findings, remarks, verdict
 from lingbot_map.export.report_figures import bar_chart, line_chart, map_figure
 from lingbot_map.formats.atomic import atomic_write
 from lingbot_map.records.mapping import Grid
@@ -37,6 +37,7 @@ def write_report(
 ) -> None:
     """Write both reports of a run that has at least one pose."""
     summary = _summary(estimates, T_map_base, statuses)
+    summary["warnings"] += remarks(grid, T_map_base[:, :2, 3]) if grid else []
     with atomic_write(folder / "report.json") as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
     with atomic_write(folder / "report.html") as file:

@@ -14,6 +14,7 @@ from lingbot_map.settings import OccupancySettings
 FINE_CELL_M = 0.05  # coarser grids are drawn at about this size and pooled, so that they miss nothing thin
 PATCH_M = 0.2
 TILE_COLUMNS = TILE_CELLS // 2
+THINNEST_BAND_M = 0.35  # a wall could slip between the rings of a thinner one
 MAX_RANGE_CELLS = 2000  # bounds the window's memory
 
 
@@ -52,7 +53,7 @@ def rules_of(settings: OccupancySettings) -> Rules:
         patch_shift=patch_shift,
         range_m=float(settings.max_range_m),
         step_m=float(settings.step_height_m),
-        height_m=float(settings.robot_height_m),
+        height_m=float(max(settings.robot_height_m, settings.step_height_m + THINNEST_BAND_M)),
         radius_m=float(settings.robot_radius_m),
         slope=tan(radians(settings.max_slope_deg)),
         gap_m=float(settings.ground_gap_m),
