@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from lingbot_map.geometry import so3
+from lingbot_map.geometry import quaternion, so3
 from lingbot_map.geometry.se3 import transform
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap, Placed
@@ -44,7 +44,8 @@ def differences(function, state, step=1e-3):
 def test_exp_agrees_with_scipy_and_log_undoes_it(angle_rad):
     rotvec = angle_rad * np.array([2.0, -3.0, 6.0]) / 7
     assert_allclose(so3.exp(rotvec), Rotation.from_rotvec(rotvec).as_matrix(), atol=1e-12)
-    assert_allclose(so3.log(so3.exp(rotvec)), rotvec, atol=1e-9)
+    assert_allclose(quaternion.matrix_of(3 * Rotation.from_rotvec(rotvec).as_quat()), so3.exp(rotvec), atol=1e-12)
+    assert_allclose(quaternion.rotvec(so3.exp(rotvec)), rotvec, atol=1e-9)
 
 
 @pytest.mark.parametrize("end", [(0, 0, 2.0), (0, 0, -2.0), (1.0, 2.0, -3.0)])

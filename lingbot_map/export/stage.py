@@ -7,7 +7,6 @@ from math import dist
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from lingbot_map.arrays import Floats, Floats32, Ints
 from lingbot_map.errors import InputError
@@ -22,6 +21,7 @@ from lingbot_map.formats.map_json import write_map_json
 from lingbot_map.formats.nav2_map import write_nav2_map
 from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
+from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import pose, transform
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
 from lingbot_map.records.status import StageStatus
@@ -111,7 +111,7 @@ class Export:
     def _along_walls(self, tiles: Floor, T_map_odom: Floats) -> Floats:
         grid = grid_of(tiles, T_map_odom, tiles[0].cell_m)
         angle_rad = wall_angle_rad(grid) if grid else 0.0
-        return pose(Rotation.from_euler("z", -angle_rad).as_matrix()) @ T_map_odom
+        return pose(so3.exp(np.array([0.0, 0.0, -angle_rad]))) @ T_map_odom
 
     def _write_trajectory(self, folder: Path, sweeps: Ints, T_map_base: Floats) -> list[Path]:
         stamps_ns = [self._estimates[sweep].stamp_ns for sweep in sweeps]

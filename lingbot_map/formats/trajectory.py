@@ -8,13 +8,13 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.formats.atomic import atomic_write
-from lingbot_map.geometry.se3 import quat_xyzw_of
+from lingbot_map.geometry.quaternion import quat_xyzw
 
 
 def write_tum(path: Path, stamps_ns: Sequence[int], poses: Floats) -> None:
     """Seconds (exact to the nanosecond), x, y, z, and the quaternion with w last."""
     line = "{:.9f}" + " {:.6f}" * 3 + " {:.9f}" * 4 + "\n"
-    rows = np.column_stack([poses[:, :3, 3], quat_xyzw_of(poses)]).tolist()
+    rows = [[*T[:3, 3].tolist(), *quat_xyzw(T)] for T in poses]
     with atomic_write(path) as file:
         for stamp_ns, row in zip(stamps_ns, rows, strict=True):
             file.write(line.format(Decimal(int(stamp_ns)).scaleb(-9), *row).encode())

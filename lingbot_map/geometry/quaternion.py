@@ -1,8 +1,12 @@
-"""One rotation as a quaternion. At a hundred a second, SciPy's would cost more than the filter."""
+"""One rotation as a quaternion.
+
+SciPy's would cost more than the filter at a hundred a second, and is slow to load.
+"""
 
 from math import atan2, hypot
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lingbot_map.arrays import Floats
 
@@ -19,6 +23,13 @@ def quat_xyzw(T: Floats) -> list[float]:
     _, best = max((row[i], row) for i, row in enumerate(multiples))
     norm = hypot(*best) if best[3] >= 0 else -hypot(*best)
     return [each / norm for each in best]
+
+
+def matrix_of(xyzw: ArrayLike) -> Floats:
+    """The quaternion need not have unit length."""
+    *axis, w = np.divide(xyzw, np.linalg.norm(xyzw))
+    across = np.cross(np.eye(3), axis)
+    return np.eye(3) + 2 * w * across + 2 * across @ across
 
 
 def rotvec(T: Floats) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from lingbot_map.arrays import Floats
+from lingbot_map.geometry import quaternion
 
 
 def pose(rotation: ArrayLike, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Floats:
@@ -15,12 +15,7 @@ def pose(rotation: ArrayLike, xyz: ArrayLike = (0.0, 0.0, 0.0)) -> Floats:
 
 
 def pose_from_quat(quat_xyzw: ArrayLike, xyz: ArrayLike) -> Floats:
-    return pose(Rotation.from_quat(quat_xyzw).as_matrix(), xyz)
-
-
-def quat_xyzw_of(T: Floats) -> Floats:
-    """The orientation of one transform, or of each in a stack."""
-    return Rotation.from_matrix(T[..., :3, :3]).as_quat()
+    return pose(quaternion.matrix_of(quat_xyzw), xyz)
 
 
 def inverse(T_a_b: Floats) -> Floats:

@@ -1,9 +1,8 @@
-"""Rotation matrices and rotation vectors, without the cost of a call to SciPy where that would count."""
+"""Rotation matrices and rotation vectors."""
 
 from math import atan2, sin, sqrt
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.vectors import Matrix, Vector, cross, diagonal, set_block, vector
@@ -37,10 +36,6 @@ def exp(rotvec: Floats) -> Floats:
     R = np.empty((3, 3))
     _exp_into(np.ascontiguousarray(rotvec), R)
     return R
-
-
-def log(R: Floats) -> Floats:
-    return Rotation.from_matrix(R).as_rotvec()
 
 
 def skew(a: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lingbot_map.arrays import Floats
-from lingbot_map.geometry import so3
+from lingbot_map.geometry import quaternion, so3
 from lingbot_map.geometry.se3 import pose
 from lingbot_map.geometry.vectors import Matrix, Vector, diagonal, matrix, product, set_block, set_vector, vector
 from lingbot_map.jit import lean_kernel, step
@@ -102,8 +102,8 @@ def boxminus(state: State, origin: State) -> Floats:
     return np.concatenate(
         [
             state.position - origin.position,
-            so3.log(state.R_odom_imu @ origin.R_odom_imu.T),
-            so3.log(state.R_imu_lidar @ origin.R_imu_lidar.T),
+            quaternion.rotvec(state.R_odom_imu @ origin.R_odom_imu.T),
+            quaternion.rotvec(state.R_imu_lidar @ origin.R_imu_lidar.T),
             state.xyz_imu_lidar - origin.xyz_imu_lidar,
             state.velocity - origin.velocity,
             state.gyro_bias - origin.gyro_bias,

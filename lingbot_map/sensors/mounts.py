@@ -4,8 +4,9 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
+from lingbot_map.geometry import quaternion
 from lingbot_map.geometry.frames import FrameTree
-from lingbot_map.geometry.se3 import inverse, pose_from_quat, quat_xyzw_of
+from lingbot_map.geometry.se3 import inverse, pose_from_quat
 from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.messages import Message, frame_name
 from lingbot_map.settings import AdapterSettings
@@ -71,7 +72,7 @@ class Mounts:
                 f"No static transform links the IMU's frame {imu_frame!r} to the LiDAR's frame {lidar_frame!r} "
                 f"({self._known()}). Publish one, or set both adapter.xyz_imu_lidar_m and adapter.quat_imu_lidar_xyzw."
             )
-        return pose_from_quat(quat_xyzw or quat_xyzw_of(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
+        return pose_from_quat(quat_xyzw or quaternion.quat_xyzw(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
 
     def _known(self) -> str:
         return f"/tf_static has {', '.join(map(repr, self.frames())) or 'no frames'}"

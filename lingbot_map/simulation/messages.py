@@ -10,7 +10,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from lingbot_map.arrays import Floats
-from lingbot_map.geometry.se3 import quat_xyzw_of
+from lingbot_map.geometry.quaternion import quat_xyzw
 from lingbot_map.sensors.cloud import DATATYPES
 from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
 
@@ -55,7 +55,7 @@ def imu_message(gyro: Floats, accel: Floats, variances: tuple[float, float], sta
 
 def static_transforms_message(parent: str, T_parent_children: Mapping[str, Floats]) -> Message:
     def stamped(child: str, T: Floats) -> Message:
-        rotation = _new("geometry_msgs/msg/Quaternion", *quat_xyzw_of(T).tolist())
+        rotation = _new("geometry_msgs/msg/Quaternion", *quat_xyzw(T))
         transform = _new("geometry_msgs/msg/Transform", _vector(T[:3, 3]), rotation)
         return _new("geometry_msgs/msg/TransformStamped", _header(0, parent), child, transform)
 
