@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lingbot_map.errors import InputError
-from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat, quat_xyzw_of
+from lingbot_map.geometry.quaternion import quat_xyzw
+from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU, TF
 from lingbot_map.settings import AdapterSettings
@@ -202,7 +203,7 @@ def test_a_missing_extrinsic_is_never_guessed(stream, settings):
 )
 def test_the_extrinsic_in_the_settings_wins(stream, parent, children, base_frame, T_base_lidar):
     tf = Recorded("/tf_static", 0, static_transforms_message(parent, children))
-    extrinsic = {"xyz_imu_lidar_m": tuple(T_IMU_LIDAR[:3, 3]), "quat_imu_lidar_xyzw": tuple(quat_xyzw_of(T_IMU_LIDAR))}
+    extrinsic = {"xyz_imu_lidar_m": tuple(T_IMU_LIDAR[:3, 3]), "quat_imu_lidar_xyzw": tuple(quat_xyzw(T_IMU_LIDAR))}
     rig = adapt([tf, *without(TF, stream)], **extrinsic)[0][0].rig
     assert rig.base_frame == base_frame
     assert_allclose(rig.T_base_lidar, T_base_lidar, atol=1e-12)

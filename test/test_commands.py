@@ -21,6 +21,7 @@ from lingbot_map.geometry.se3 import inverse, pose_from_quat, transform
 from lingbot_map.sensors.messages import CLOUD, TF
 from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.messages import static_transforms_message, write_bag
+from lingbot_map.simulation.routes import Loop
 
 MAP_FILES = {"map.pgm", "map.yaml", "map.json", "map.pcd"}
 OTHER_FILES = {"trajectory.tum", "settings.yaml", "report.json", "report.html"}
