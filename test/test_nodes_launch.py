@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lingbot_map.nodes import READY, STAGES
 from lingbot_map.sensors.cloud import CloudDecoder
-from lingbot_map.sensors.messages import CLOUD
+from lingbot_map.sensors.messages import CLOUD, IMU
+from lingbot_map.simulation.messages import write_bag
 
 pytest.importorskip("launch_ros")
 tf2_ros = pytest.importorskip("tf2_ros")
@@ -69,6 +70,14 @@ def test_a_replay_ends_with_the_bag_and_saves(robot, launch, bag, built):
     process = launch("replay.launch.py", len(STAGES), f"bag:={bag}")
     robot.wait(lambda: process.poll() == 0)
     assert_same_result(robot.output, built)
+
+
+def test_a_replay_offers_a_choice_of_topics_as_launch_arguments(robot, launch, messages, tmp_path):
+    raw = next(each for each in messages if each.msgtype == IMU)._replace(topic="/imu/data_raw")
+    write_bag(tmp_path / "bag", [*messages[:50], raw])
+    process = launch("replay.launch.py", 0, f"bag:={tmp_path / 'bag'}")
+    assert process.wait() != 0
+    assert "Choose one with imu:=/imu/data or imu:=/imu/data_raw." in robot.log()
 
 
 def test_ros_reads_our_transforms_clouds_and_quaternions(robot, drive, messages, built):

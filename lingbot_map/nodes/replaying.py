@@ -21,7 +21,7 @@ def bag_player(session: Session) -> Action:
     path, rate = Path(session.given["bag"]).expanduser().absolute(), session.given["rate"]
     if not (rate.replace(".", "", 1).isdecimal() and float(rate) > 0):
         raise InputError(f"rate cannot be {rate!r}. Give a number above 0, such as 1.5.")
-    with open_bag(path, session.settings.adapter) as bag:
+    with open_bag(path, session.settings.adapter, option="{}:=") as bag:
         adapter = replace(session.settings.adapter, points_topic=bag.points_topic, imu_topic=bag.imu_topic)
         session.settings = replace(session.settings, adapter=adapter)
         topics, static_topics = [*filter(None, [bag.points_topic, bag.imu_topic])], bag.static_topics

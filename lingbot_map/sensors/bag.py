@@ -12,14 +12,16 @@ from lingbot_map.errors import InputError
 from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
 from lingbot_map.settings import AdapterSettings
 
+TOPIC_OPTION = "--set adapter.{}_topic="  # how a user chooses the `points` or the `imu` topic
+
 
 class Bag:
     """The topics of an open bag that mapping needs, found by their types."""
 
-    def __init__(self, path: Path, reader: AnyReader, settings: AdapterSettings) -> None:
+    def __init__(self, path: Path, reader: AnyReader, settings: AdapterSettings, option: str) -> None:
         self._path, self._reader = path, reader
-        self._clouds = self._topic(CLOUD, settings.points_topic, "adapter.points_topic")
-        self._imu = self._topic(IMU, settings.imu_topic, "adapter.imu_topic")
+        self._clouds = self._topic(CLOUD, settings.points_topic, option.format("points"))
+        self._imu = self._topic(IMU, settings.imu_topic, option.format("imu"))
         self._static = [each for each in self._of_type(TF) if each.topic.split("/")[-1] == "tf_static"]
         if not self._clouds:
             topics = sorted({f"{each.topic} ({each.msgtype})" for each in reader.connections if each.msgcount})
@@ -48,15 +50,15 @@ class Bag:
     def _of_type(self, msgtype: str) -> list[Connection]:
         return [each for each in self._reader.connections if each.msgtype == msgtype and each.msgcount]
 
-    def _topic(self, msgtype: str, wanted: str, setting: str) -> list[Connection]:
+    def _topic(self, msgtype: str, wanted: str, option: str) -> list[Connection]:
         """The connections of the wanted topic, or else of the only one of this type."""
         connections = self._of_type(msgtype)
         topics = sorted({each.topic for each in connections})
-        options = " or ".join(f"--set {setting}={topic}" for topic in topics)
+        options = " or ".join(option + topic for topic in topics)
         if wanted:
             connections = [each for each in connections if each.topic.lstrip("/") == wanted.lstrip("/")]
             if not connections:
-                cure = f"Use {options}" if topics else f"It has none on any topic: leave {setting} empty"
+                cure = f"Use {options}" if topics else "It has none on any topic: name no topic for them"
                 raise InputError(f"{self._path} has no {msgtype} messages on {wanted!r}. {cure}.")
         elif len(topics) > 1:
             raise InputError(f"{self._path} has several {msgtype} topics. Choose one with {options}.")
@@ -64,7 +66,7 @@ class Bag:
 
 
 @contextmanager
-def open_bag(path: Path, settings: AdapterSettings) -> Iterator[Bag]:
+def open_bag(path: Path, settings: AdapterSettings, option: str = TOPIC_OPTION) -> Iterator[Bag]:
     """Open a rosbag2 folder, or a single .mcap, .db3 or .bag file."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the folder of a ROS 2 bag, or an .mcap or .db3 file.")
@@ -83,7 +85,7 @@ def open_bag(path: Path, settings: AdapterSettings) -> Iterator[Bag]:
         reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
         reader.open()
     try:
-        yield Bag(path, reader, settings)
+        yield Bag(path, reader, settings, option)
     finally:
         reader.close()
 
