@@ -13,6 +13,7 @@ from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU, TF
 from lingbot_map.settings import AdapterSettings
+from lingbot_map.simulation.devices import VELODYNE_POINT
 from lingbot_map.simulation.drive import START_NS, Drive
 from lingbot_map.simulation.messages import Recorded, static_transforms_message
 
@@ -91,7 +92,8 @@ def test_sweeps_do_not_wait_for_an_imu_that_has_stopped(stream):
 
 def test_an_imu_that_starts_late_is_given_in_the_axes_that_the_map_began_with(stream):
     late = [each for each in stream if each.msgtype != IMU or each.arrival_ns > START_NS + 2 * SECOND_NS]
-    (first, *_, last), expected = adapt(late)[0], adapt(stream)[0][-1]
+    ((first, *_, last), warnings), expected = adapt(late), adapt(stream)[0][-1]
+    assert "started after the LiDAR" in warnings
     assert_array_equal(last.rig.T_base_imu, first.rig.T_base_imu)
     for name in ("gyro_rad_s", "accel_m_s2"):
         ours, theirs = (getattr(each.imu, name) @ each.rig.T_base_imu[:3, :3].T for each in (last, expected))
@@ -179,6 +181,14 @@ def test_a_useless_cloud_is_counted_and_only_useless_clouds_are_an_error(stream,
     assert reason in warnings
     with pytest.raises(InputError, match=reason):
         adapt(altered(stream, CLOUD, slice(None), alter))
+
+
+def test_point_times_that_were_never_filled_in_are_named(stream):
+    def clear_times(cloud):
+        cloud.data = cloud.data.copy()
+        cloud.data.view(VELODYNE_POINT)["time"] = 0.0
+
+    assert "snapshots for lack of point times" in adapt(altered(stream, CLOUD, slice(None), clear_times))[1]
 
 
 def test_two_lidars_on_one_topic_are_refused(stream):

@@ -203,8 +203,10 @@ class Adapter:
     def _why_no_imu(self) -> str:
         if self._imu.frame is None and (self._imu.broken or self._imu.in_other_unit):
             return "none of its messages could be used"
+        if self._imu.frame is None:
+            return "no IMU message came; check adapter.imu_topic"
         if self._imu_lead_s is None:
-            return "no IMU message came in time; check adapter.imu_topic"
+            return "the IMU started after the LiDAR; start it first"
         return f"the IMU's newest stamp was {self._imu_lead_s:+.1f} s from the sweep's: it paused or has another clock"
 
     def _unreadable(self) -> InputError:

@@ -25,7 +25,7 @@ class CloudDecoder:
 
     def __init__(self) -> None:
         self._clock = PointClock()
-        self.untimed = 0  # clouds that had no time field
+        self.untimed = 0  # clouds that had no time field, or one that was never filled in
 
     def decode(self, cloud: Message) -> Sweep | None:
         """The cloud's valid points, or None if it has none. Raises BrokenMessage."""
@@ -47,10 +47,10 @@ class CloudDecoder:
             return values
 
         if times is None:
-            self.untimed += 1
             stamp_ns, times_s = stamp_ns_of(cloud), kept(None, np.float32)
         else:
             stamp_ns, times_s = self._clock.read(kept(times, np.float64), times.dtype, stamp_ns_of(cloud))
+        self.untimed += bool(times_s[0] == times_s[-1] == 0 and not times_s.any())
         intensity = kept(_column(cloud, INTENSITY_FIELDS), np.float32)
         rings = kept(_column(cloud, RING_FIELDS), np.uint8)
         return Sweep(stamp_ns, frame_name(cloud.header.frame_id), points, times_s, intensity, rings)
