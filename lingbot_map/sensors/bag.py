@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import shorten
 
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
@@ -12,6 +13,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
 from lingbot_map.settings import AdapterSettings
 
+LONGEST_REASON = 300  # characters; the libraries may quote a whole message definition
 TOPIC_OPTION = "--set adapter.{}_topic="  # how a user chooses the `points` or the `imu` topic
 
 
@@ -95,7 +97,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a damaged file fails in whichever of the storage and compression libraries meets it
-        reason = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+        reason = shorten(str(error), LONGEST_REASON).rstrip(".") or type(error).__name__
         raise InputError(
             f"{path} cannot be read as a bag ({reason}). Give a ROS 2 bag; repair a damaged one with "
             "`mcap recover` and `ros2 bag reindex`."
