@@ -77,8 +77,6 @@ def test_written_settings_read_back_unchanged(file, text):
         ("occupancy.resolution_m: 0.1\noccupancy: {resolution_m: 0.2}", "given twice"),
         ("occupancy:\n\tresolution_m: 0.1", "line 2, is not YAML"),
         ("occupancy.resolution_m=0.1", "holds no settings"),
-        ("occupancy.robot_height_m: 0.15", "at least 0.15 m apart"),
-        ("occupancy: {step_height_m: 1, robot_height_m: 0.5}", "at least 0.15 m apart"),
         ("live.map_frame: /odom", "a name of its own"),
         ("live.odom_frame:", "a name of its own"),
         ("adapter.base_frame: map", "a name of its own"),
@@ -92,8 +90,8 @@ def test_a_mistake_is_named_with_its_cure(file, text, complaint):
 
 
 def test_settings_that_depend_on_each_other_are_judged_when_all_are_read(file):
-    file.write_text("occupancy.robot_height_m: 0.2")
-    assert read_settings(file, ["occupancy.step_height_m=0.05"]).occupancy.robot_height_m == 0.2
+    file.write_text("live.map_frame: odom")
+    assert read_settings(file, ["live.odom_frame=wheels"]).live.map_frame == "odom"
 
 
 def test_a_damaged_file_gives_settings_or_one_line(file):

@@ -19,7 +19,6 @@ ALL_NODES, PARAMETERS = "/**", "ros__parameters"
 NOT_SETTINGS = ("use_sim_time", "start_type_description_service", "qos_overrides")  # every ROS node has these
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 DEEPEST_KEY = 12  # also ends an alias that holds itself
-THINNEST_BAND_M = 0.15  # of the heights at which something is an obstacle
 ODD_SPACES = (0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)
 ZERO_WIDTHS = (0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF)
 INVISIBLES = dict.fromkeys(ODD_SPACES, " ") | dict.fromkeys(ZERO_WIDTHS, "")
@@ -57,17 +56,11 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
         checked = _checked(name, value)
         group, key = name.split(".")
         settings = replace(settings, **{group: replace(getattr(settings, group), **{key: checked})})
-    _check_together(settings)
+    _check_frames(settings)
     return settings
 
 
-def _check_together(settings: Settings) -> None:
-    step_m, height_m = settings.occupancy.step_height_m, settings.occupancy.robot_height_m
-    if round(height_m - step_m, 6) < THINNEST_BAND_M:
-        raise InputError(
-            f"Too few beams hit a wall between occupancy.step_height_m ({step_m:g}) and occupancy.robot_height_m "
-            f"({height_m:g}), so the map would miss it. Set them at least {THINNEST_BAND_M:g} m apart."
-        )
+def _check_frames(settings: Settings) -> None:
     frames = [name.removeprefix("/") for name in (settings.live.map_frame, settings.live.odom_frame)]
     if not all(frames) or len({*frames, settings.adapter.base_frame.removeprefix("/")}) < 3:
         raise InputError(
