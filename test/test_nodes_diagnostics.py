@@ -60,14 +60,14 @@ def test_stamps_far_apart_a_slow_imu_and_dropped_clouds_are_named(robot, drive):
 
 
 def test_a_degenerate_scene_and_then_lost_tracking_are_named(robot, drive):
-    corridor = replace(drive, duration_s=4.0, world=room(-500.0, -5.0, 500.0, -2.0), route=Loop(speed_m_s=0.0))
+    corridor = replace(drive, duration_s=4.0, world=room(-500.0, -4.5, 500.0, -2.5), route=Loop(speed_m_s=0.0))
     robot.start_nodes(COMPOSED)
     robot.connect()
     begun, _ = halves(list(corridor.messages()), 3.0)
     robot.play(begun)
     robot.wait_for_complaint("odometry", "The scene is degenerate")
     robot.wait_for_complaint("adapter", "from ROS time")
-    boxed_in = replace(corridor, world=room(-0.6, -4.3, 1.0, -2.7, 1.2))
+    boxed_in = replace(corridor, world=room(-0.6, -4.0, 1.0, -3.0, 1.2))
     robot.play(halves(list(boxed_in.messages()), 3.0)[1])
     robot.wait_for_complaint("odometry", "Tracking is lost")
     assert robot.figure("odometry", "latency_ms") > 0
