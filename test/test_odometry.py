@@ -227,3 +227,10 @@ def test_a_prediction_that_the_next_lock_belies_is_left_out():
     assert run.errors_m.max() > 5
     assert run.errors_m[believed(run.estimates)].max() < 0.01
     assert run.health("tracking")[-15:].all()
+
+
+def test_an_accelerometer_of_the_other_sign_never_passes_for_good(lap):
+    def negated(capture):
+        return replace(capture, imu=replace(capture.imu, accel_m_s2=-capture.imu.accel_m_s2))
+
+    assert "mirrored" in verdict(track(lap[0], during(lap[1][:20], 0, 20, negated)).estimates)

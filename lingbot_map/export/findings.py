@@ -65,6 +65,8 @@ def failure(estimates: Sequence[Estimate], cut_short: bool = False) -> str | Non
     cure = "Check the LiDAR-IMU extrinsic, the IMU's units and both clocks, and that nothing covered the LiDAR."
     lost = lost_at(estimates)
     healths = [estimate.health for estimate in estimates[:lost]]
+    if estimates[0].base_frame == "base_link" and estimates[0].T_odom_base[2, 2] < 0:
+        return "Poor: the IMU has base_link upside down, so the map may be mirrored. Check its mount and its signs."
     if poor := _spans(estimates, _fits_poorly, POOR_S):
         return f"Poor: the sweeps fitted the map badly {_describe(estimates, poor)}, so it may be smeared. {cure}"
     if (misfits := sum(map(_misfits, healths))) > MOST_MISFITS * len(healths):

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dsyev
 from lingbot_map.odometry.equations import Equations
 from lingbot_map.odometry.moving_sweep import MOTIONS, SHIFT_RATE
 
-WEAK = 4.0
+WEAK = 5.0
 DOUBTFUL = 10.0
 CLIMB_M_S = 0.03  # standard deviation of the vertical speed of a robot that sees nothing but walls
 CLIMB = SHIFT_RATE.start + 2
