@@ -1,6 +1,6 @@
 """Measures the live nodes on a bag: start-up, drops, agreement with the offline run, latency, CPU and memory.
 
-    .venv-test/bin/python benchmarks/live.py BAG [--seconds S] [--launch] [--runs five composed five@3 composed@3]
+    .venv-test/bin/python benchmarks/live.py BAG [--seconds S] [--launch] [--runs apart composed apart@3 composed@3]
 
 The bag needs /velodyne_points, /imu/data and /tf_static. `@3` plays three times as fast. Odometry, tf and the map all
 have a subscriber. Beside the nodes runs a bare one, which only subscribes to the two sensors on rclpy's default
@@ -48,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bag", type=Path)
     parser.add_argument("--seconds", type=float, default=1e9, help="play only the bag's beginning")
-    parser.add_argument("--runs", nargs="+", default=["five", "composed", "five@3", "composed@3"])
+    parser.add_argument("--runs", nargs="+", default=["apart", "composed", "apart@3", "composed@3"])
     parser.add_argument("--launch", action="store_true", help="start the nodes with ros2 launch")
     options = parser.parse_args()
     os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
@@ -101,7 +101,7 @@ def measure(options: argparse.Namespace, layout: str, rate: float, output: Path)
     player = Player()
     with running([[sys.executable, "-c", BARE_NODE]], 1) as bare:
         start_s = monotonic()
-        with running(commands(layout, output, options.launch), len(STAGES) if layout == "five" else 1) as pids:
+        with running(commands(layout, output, options.launch), len(STAGES) if layout == "apart" else 1) as pids:
             ready_s = monotonic() - start_s
             sleep(2.0)
             player.connect()

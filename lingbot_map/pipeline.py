@@ -9,10 +9,12 @@ from typing import TypeVar
 from lingbot_map.errors import InputError
 from lingbot_map.export import stage as export
 from lingbot_map.export.dump import dump
+from lingbot_map.graph.stage import Graph
 from lingbot_map.meter import Meter
 from lingbot_map.occupancy import stage as occupancy
 from lingbot_map.odometry import stage as odometry
 from lingbot_map.preprocess import stage as preprocess
+from lingbot_map.records.graph import Linked
 from lingbot_map.records.mapping import MapUpdate
 from lingbot_map.records.sensing import Capture
 from lingbot_map.records.tracking import Prepared, Registered
@@ -42,7 +44,7 @@ class Pipeline:
         captures = (self._shown("adapter", each) for each in self._adapt(messages))
         prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
         registered = (self._shown("odometry", each) for each in self._track(prepared))
-        for sweep in self._draw(registered) if self.draws_map else registered:
+        for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
             self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
 
     def save(self, folder: Path) -> None:
@@ -77,13 +79,24 @@ class Pipeline:
             yield from meter.sweep(stage.add, prepared)
         yield from meter.timed(stage.flush)
 
-    def _draw(self, sweeps: Iterator[Registered]) -> Iterator[Registered]:
-        """Pass the sweeps on, and hand to export the tiles that they change."""
+    def _link(self, sweeps: Iterator[Registered]) -> Iterator[Linked]:
+        stage = Graph(self._settings.graph)
+        meter = self._meters["graph"] = Meter("graph", stage.warnings)
+        for registered in sweeps:
+            yield Linked(registered, meter.sweep(stage.add, registered))
+        yield Linked(None, meter.timed(stage.flush))
+
+    def _draw(self, sweeps: Iterator[Linked]) -> Iterator[Registered]:
+        """Pass the sweeps on, and hand to export the graph and the tiles that they change."""
         stage = occupancy.Occupancy(self._settings.occupancy)
         meter = self._meters["occupancy"] = Meter("occupancy", stage.warnings)
-        for registered in _warmed(sweeps, occupancy.warm_up):
-            yield registered
-            self._keep(meter.sweep(stage.add, registered))
+        for linked in _warmed(sweeps, occupancy.warm_up):
+            if linked.registered:
+                self._keep(meter.sweep(stage.add, linked.registered))
+                yield linked.registered
+            if linked.update:
+                stage.follow(linked.update)
+                self._export.add_graph(linked.update)
         self._keep(meter.timed(stage.flush))
 
     def _keep(self, update: MapUpdate | None) -> None:

@@ -64,6 +64,11 @@ class OdometrySettings:
 
 
 @dataclass(frozen=True)
+class GraphSettings:
+    close_loops: bool = setting(True, "Correct the odometry's drift where the robot comes back to a place.")
+
+
+@dataclass(frozen=True)
 class OccupancySettings:
     resolution_m: float = setting(0.05, "The side of a grid cell.", unit="m", limits=(0.01, 1.0))
     max_range_m: float = setting(20.0, "How far from the LiDAR the grid is drawn.", unit="m", limits=(1.0, 100.0))
@@ -113,6 +118,7 @@ class Settings:
     adapter: AdapterSettings = AdapterSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
     odometry: OdometrySettings = OdometrySettings()
+    graph: GraphSettings = GraphSettings()
     occupancy: OccupancySettings = OccupancySettings()
     export: ExportSettings = ExportSettings()
     live: LiveSettings = LiveSettings()

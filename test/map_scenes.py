@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 from lingbot_map.export.stage import Export
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.occupancy.stage import Occupancy
+from lingbot_map.preprocess.sampling import voxel_samples
 from lingbot_map.records.sensing import Sweep
-from lingbot_map.records.tracking import Estimate, Health, Registered
+from lingbot_map.records.tracking import Estimate, Health, Matches, Registered
 from lingbot_map.settings import ExportSettings, OccupancySettings, Settings
 from lingbot_map.simulation.world import cast_beams
 
@@ -53,6 +54,11 @@ def estimate_at(sweep, T_odom_base, tracking=True):
     )
 
 
+def samples_of(sweep):
+    points = voxel_samples(sweep.points, sweep.times_s, 0.4).points
+    return Matches(points, 0, np.zeros(len(points), np.float32))
+
+
 def path(*stops, step_m=0.15):
     """Level poses along straight lines between (x, y) or (x, y, z) stops."""
     stops = np.array([(*stop, 0.0)[:3] for stop in stops])
@@ -93,7 +99,7 @@ class Scene:
             zeros = np.zeros(len(points), np.float32)
             estimate = estimate_at(sweep, pose(np.eye(3), OFF_GRID) @ T_world_base)
             cloud = Sweep(estimate.stamp_ns, "lidar", points, zeros, zeros + 40, rings[kept].astype(np.uint8))
-            yield Registered(estimate, cloud, T_base_lidar, np.zeros(3))
+            yield Registered(estimate, cloud, T_base_lidar, np.zeros(3), samples_of(cloud))
 
     def _cast(self, T_world_lidar, beams, sweep):
         upright = [*self.boxes, *(self.movers(sweep) if self.movers else ())]

@@ -70,7 +70,7 @@ def test_the_report_accounts_for_every_sweep_and_stage(built, drive):
     report = report_of(built)
     assert (report["sweeps"], report["sweeps_used"]) == (drive.sweep_count, drive.sweep_count)
     assert (report["warnings"], report["loop_closures"]) == ([], 0)
-    assert list(report["cpu_ms_per_sweep"]) == ["adapter", "preprocess", "odometry", "occupancy", "export"]
+    assert list(report["cpu_ms_per_sweep"]) == ["adapter", "preprocess", "odometry", "graph", "occupancy", "export"]
 
 
 def test_a_result_is_replaced_only_by_force_and_then_wholly(lingbot_map, bag, built, tmp_path):

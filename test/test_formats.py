@@ -122,7 +122,7 @@ def test_map_json_holds_the_grid(tmp_path):
 )
 def test_a_cloud_is_its_header_and_packed_floats(tmp_path, name, count, last_line):
     points = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
-    write_cloud(tmp_path / name, 5, [points[:2], points[2:]])
+    write_cloud(tmp_path / name, [points[:2], points[2:]])
     header, _, body = (tmp_path / name).read_bytes().partition(last_line)
     assert count in header
     assert_array_equal(np.frombuffer(body, "<f4").reshape(-1, 4), points)

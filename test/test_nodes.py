@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import yaml
-from live_robot import COMPOSED, FIVE, GIVE_UP_S, LATCHED, NODE, assert_same_result, halves, matrix_of, saved_poses
+from live_robot import APART, COMPOSED, GIVE_UP_S, LATCHED, NODE, assert_same_result, halves, matrix_of, saved_poses
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -35,8 +35,8 @@ def saved_grid(folder):
     return np.select([greys == 0, greys == 254], [100, 0], -1), meta["origin"][:2], cell_of
 
 
-def test_five_processes_publish_and_save_what_the_offline_run_does(robot, drive, messages, built):
-    robot.start_nodes(FIVE)
+def test_six_processes_publish_and_save_what_the_offline_run_does(robot, drive, messages, built):
+    robot.start_nodes(APART)
     poses = robot.collect(PoseWithCovarianceStamped, "/lingbot/pose")
     robot.connect()
     robot.play(messages)

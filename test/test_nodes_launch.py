@@ -52,7 +52,7 @@ def test_the_launch_file_maps_a_drive_and_saves_on_ctrl_c(robot, launch, message
 def test_two_launches_in_a_namespace_save_the_same_map_on_sigterm(robot, launch, messages, built):
     launches = [
         launch("mapping.launch.py", 1, "namespace:=rover", "composed:=true", f"stages:={stages}")
-        for stages in ("adapter,preprocess,odometry", "occupancy,export")
+        for stages in ("adapter,preprocess,odometry", "graph,occupancy,export")
     ]
     robot.connect("/rover")
     robot.play(messages)

@@ -5,7 +5,7 @@ import signal
 from dataclasses import replace
 
 import numpy as np
-from live_robot import COMPOSED, FIVE, assert_same_result, halves, report_of, saved_poses
+from live_robot import APART, COMPOSED, assert_same_result, halves, report_of, saved_poses
 from numpy.testing import assert_allclose
 
 from lingbot_map.formats.nav2_map import read_nav2_map
@@ -25,7 +25,7 @@ def assert_follows_the_drive(folder, drive):
 def test_ctrl_c_twice_and_sigterm_in_mid_flow_lose_no_sweep_and_no_earlier_result(robot, messages, built):
     robot.output.mkdir()
     (robot.output / "map.yaml").write_text("earlier")
-    robot.start_nodes(FIVE)
+    robot.start_nodes(APART)
     robot.connect()
     robot.play(messages[:-40])
     robot.wait_for_sweeps("adapter")

@@ -2,53 +2,83 @@
 
 from bisect import bisect
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate, combinations
 
 import numpy as np
 
-from lingbot_map.export.tile import Place, Tile, Visit
-from lingbot_map.records.mapping import MapUpdate
+from lingbot_map.arrays import Floats
+from lingbot_map.export.course import Course
+from lingbot_map.export.moving import pieces_of
+from lingbot_map.export.tile import Place, Tile, drawn_tile
+from lingbot_map.geometry.se3 import inverse
+from lingbot_map.records.mapping import TILE_CELLS, MapUpdate
 
 STOREY_M = 2.0  # grounds that lie this far above each other are different floors
 HEIGHT_DRIFT = 0.01  # unless the odometry may have drifted that much: metres for each metre driven between them
 LEAST_FLOOR_M2 = 4.0  # a level with less free ground is a landing or a lift
+CROWDED = 1.0  # sealed sheets for each open one that may wait to be merged
+IDENTITY = np.eye(4)
 
 Floor = list[Tile]  # with one tile to a place
 
 
-class Atlas:
-    """A place keeps its latest visit apart, as that may still be redrawn. Earlier ones are merged, one to a level."""
+@dataclass(eq=False)
+class Sheet:
+    """A tile as it was drawn, which is never altered: a loop closure only lays it down elsewhere."""
 
-    def __init__(self) -> None:
-        self._latest: dict[Place, Tile] = {}
-        self._earlier: dict[Place, list[Tile]] = {}
-        self._levels: dict[Place, list[Tile]] = {}  # both together
+    tile: Tile
+    submap_ns: int
+    T_odom_tile: Floats  # into the odom frame of the tile's anchor
+    T_atlas_tile: Floats | None = None  # where its pieces were last laid
+    pieces: tuple[Tile, ...] = ()
+
+    def laid(self, T_atlas_odom: Floats, slack_m: float) -> tuple[Tile, ...]:
+        T = T_atlas_odom @ self.T_odom_tile
+        if self.T_atlas_tile is None or np.abs((T - self.T_atlas_tile) @ (*self.tile.middle, 1.0)).max() > slack_m:
+            self.T_atlas_tile, self.pieces = T, tuple(pieces_of(self.tile, T))
+        return self.pieces
+
+
+class Atlas:
+    """Its frame is the first drive's odom frame, without the drift. So a map with no closure is never resampled."""
+
+    def __init__(self, course: Course) -> None:
+        self._course = course
+        self._open: dict[Place, Sheet] = {}  # the latest at each place of the odom frame, which may yet be redrawn
+        self._sealed: list[Sheet] = []
+        self._merged = 0  # how many of those the last merge left
+        self._levels: dict[Place, tuple[list[Tile], list[Tile]]] = {}  # the pieces at a place, and what they make
+
+    @property
+    def T_map_atlas(self) -> Floats:
+        return self._course.T_level_odom[0]
 
     def add(self, update: MapUpdate) -> None:
+        anchors = self._course.anchors((update.places + 0.5) * TILE_CELLS * update.cell_m, update.submaps_ns)
         ends = update.point_counts.cumsum().tolist()
-        rows = (update.places, update.submaps_ns, update.driven_m, update.ground_m, update.point_counts)
-        for i, (place, submap_ns, driven_m, ground_m, count) in enumerate(
+        rows = (update.places, update.submaps_ns, anchors, update.driven_m, update.ground_m, update.point_counts)
+        for i, (place, submap_ns, anchor, driven_m, ground_m, count) in enumerate(
             zip(*(each.tolist() for each in rows), strict=True)
         ):
-            visit = Visit(update.marks[i].copy(), update.points[ends[i] - count : ends[i]].copy())
-            known_cells = int(np.count_nonzero(visit.marks))
-            self._put(
-                Tile(
-                    tuple(place),
-                    update.cell_m,
-                    submap_ns,
-                    tuple(driven_m),
-                    ground_m,
-                    known_cells,
-                    visit.marks,
-                    (visit,),
-                )
-            )
+            marks, points = update.marks[i].copy(), update.points[ends[i] - count : ends[i]].copy()
+            tile = drawn_tile(tuple(place), update.cell_m, anchor, tuple(driven_m), ground_m, marks, points)
+            latest = self._open.pop(tile.place, None)
+            if latest is not None and latest.submap_ns != submap_ns:
+                self._sealed.append(latest)
+            if tile.known_cells or count:
+                self._open[tile.place] = Sheet(tile, submap_ns, IDENTITY)
+        if not update.is_preview:  # previews come by the clock, and the map must not depend on that
+            self._merge_if_crowded()
 
-    def floors(self) -> list[Floor]:
-        """The lowest first."""
-        stacks = [stack for _, stack in sorted(self._levels.items()) if stack]
+    def floors(self, slack_m: float = 0.0) -> list[Floor]:
+        """The lowest first. Tiles that have moved by no more than the slack are not laid down again."""
+        known, self._levels = self._levels, {}
+        for place, pieces in self._pieces_by_place([*self._sealed, *self._open.values()], slack_m):
+            is_known = place in known and list(map(id, known[place][0])) == list(map(id, pieces))
+            self._levels[place] = known[place] if is_known else (pieces, _levels_of(pieces))
+        stacks = [levels for _, levels in self._levels.values()]
         cuts = _cuts(stacks)
         floors: list[Floor] = [[] for _ in range(len(cuts) + 1)]
         for stack in stacks:
@@ -59,15 +89,33 @@ class Atlas:
                 floors[floor].append(reduce(Tile.under, tiles))
         return [floor for floor in floors if _has_room(floor)] or ([max(floors, key=len)] if stacks else [])
 
-    def _put(self, tile: Tile) -> None:
-        latest = self._latest.pop(tile.place, None)
-        if latest is not None and latest.submap_ns != tile.submap_ns:
-            self._earlier[tile.place] = [level.as_one_visit() for level in self._levels[tile.place]]
-        levels = self._earlier.get(tile.place, [])
-        if tile.known_cells or len(tile.points()):
-            self._latest[tile.place] = tile
-            levels = _with(levels, tile)
-        self._levels[tile.place] = levels
+    def _pieces_by_place(self, sheets: list[Sheet], slack_m: float = 0.0) -> list[tuple[Place, list[Tile]]]:
+        """The oldest first at each place."""
+        sheets = sorted(sheets, key=lambda sheet: (sheet.tile.driven_m[1], sheet.submap_ns, sheet.tile.place))
+        by_place = defaultdict(list)
+        for sheet, T_atlas_odom in zip(sheets, self._T_atlas_odom([sheet.tile for sheet in sheets]), strict=True):
+            for piece in sheet.laid(T_atlas_odom, slack_m):
+                by_place[piece.place].append(piece)
+        return sorted(by_place.items())
+
+    def _T_atlas_odom(self, tiles: list[Tile]) -> Floats:
+        """Rounded, so that it is exactly the identity until a loop closes."""
+        T_map_odom = self._course.T_map_odom(np.array([tile.anchor for tile in tiles], np.int64))
+        return (inverse(self.T_map_atlas) @ T_map_odom).round(9)
+
+    def _merge_if_crowded(self) -> None:
+        """Memory must follow the area and not the laps. A visit is sealed by the next, so its loops have closed."""
+        if len(self._sealed) <= self._merged + CROWDED * len(self._open):
+            return
+        stacks = self._pieces_by_place(self._sealed)
+        tiles = [level.as_one_visit() for _, pieces in stacks for level in _levels_of(pieces)]
+        tiles = [tile for tile in tiles if tile.known_cells or len(tile.points())]
+        self._sealed = [Sheet(tile, 0, inverse(T)) for tile, T in zip(tiles, self._T_atlas_odom(tiles), strict=True)]
+        self._merged = len(tiles)
+
+
+def _levels_of(pieces: list[Tile]) -> list[Tile]:
+    return reduce(_with, pieces, [])
 
 
 def _with(levels: list[Tile], tile: Tile) -> list[Tile]:

@@ -21,7 +21,7 @@ def dump(record: object, folder: Path, number: int) -> None:
         np.savez(file, **dict(_flattened(record)))
     for name, (points, intensity) in _clouds(record).items():
         if len(points):
-            write_cloud(folder / f"{number:06}_{name}.pcd", len(points), [np.column_stack([points, intensity])])
+            write_cloud(folder / f"{number:06}_{name}.pcd", [np.column_stack([points, intensity])])
 
 
 def _flattened(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.export.findings import verdict
 from lingbot_map.export.stage import Export
@@ -36,6 +35,8 @@ class Keeper:
             self.estimates += drawn.estimates
             for estimate in drawn.estimates:
                 self.meter.sweep(self.export.add_estimate, estimate)
+            for keyframe in drawn.keyframes:
+                self.export.add_graph(keyframe)
             if drawn.update is not None:
                 self.meter.timed(self.export.add_map, drawn.update)
 
@@ -43,11 +44,6 @@ class Keeper:
         if self._grid[0] != self.version:
             self._grid = self.version, self.export.grid()
         return self._grid[1]
-
-    def path(self, most: int) -> list[tuple[int, Floats]]:
-        """Stamps and poses in the map frame, spread evenly over the drive up to its latest."""
-        spread = self.estimates[:: -(len(self.estimates) // most + 1)][::-1]
-        return [(each.stamp_ns, spread[-1].T_map_odom @ each.T_odom_base) for each in spread]
 
     def save(self, folder: Path) -> str:
         """Replace this map's last save, or move another result aside. Returns a sentence that says so."""

@@ -33,10 +33,15 @@ figcaption { font-size: 14px }
 
 
 def write_report(
-    folder: Path, estimates: Sequence[Estimate], T_map_base: Floats, grid: Grid | None, statuses: Sequence[StageStatus]
+    folder: Path,
+    estimates: Sequence[Estimate],
+    T_map_base: Floats,
+    grid: Grid | None,
+    statuses: Sequence[StageStatus],
+    loops: int,
 ) -> None:
     """Write both reports of a run that has at least one pose."""
-    summary = _summary(estimates, T_map_base, statuses)
+    summary = _summary(estimates, T_map_base, statuses, loops)
     summary["warnings"] += remarks(grid, T_map_base[:, :2, 3]) if grid else []
     with atomic_write(folder / "report.json") as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
@@ -44,7 +49,9 @@ def write_report(
         file.write(_page(summary, estimates, T_map_base, grid).encode(errors="replace"))
 
 
-def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequence[StageStatus]) -> dict[str, Any]:
+def _summary(
+    estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequence[StageStatus], loops: int
+) -> dict[str, Any]:
     sweeps = max([len(estimates), *(status.sweeps for status in statuses)])
     cut_short = any(status.cut_short for status in statuses)
     return {
@@ -54,7 +61,7 @@ def _summary(estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequen
         "sweeps_used": sum(bool(estimate.health.tracking) for estimate in estimates),
         "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),
         "path_length_m": round(float(np.linalg.norm(np.diff(T_map_base[:, :3, 3], axis=0), axis=1).sum()), 3),
-        "loop_closures": 0,  # no stage closes loops
+        "loop_closures": loops,
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
         "verdict": verdict(estimates, cut_short),
@@ -66,6 +73,7 @@ def _page(summary: dict[str, Any], estimates: Sequence[Estimate], T_map_base: Fl
     facts = {
         "Sweeps used": f"{summary['sweeps_used']} of {summary['sweeps']}",
         "Drive": f"{summary['path_length_m']:.1f} m in {summary['duration_s']:.1f} s",
+        "Loops closed": str(summary["loop_closures"]),
         "Base frame": summary["base_frame"],
     }
     rows = "".join(f"<tr><th>{name}</th><td>{escape(fact)}</td></tr>" for name, fact in facts.items())

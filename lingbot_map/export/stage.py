@@ -11,10 +11,11 @@ import numpy as np
 from lingbot_map.arrays import Floats, Floats32, Ints
 from lingbot_map.errors import InputError
 from lingbot_map.export.atlas import Atlas, Floor
+from lingbot_map.export.course import Course
 from lingbot_map.export.findings import believed
 from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
 from lingbot_map.export.report import write_report
-from lingbot_map.export.tile import Tile
+from lingbot_map.export.tile import Tile, moved_cloud
 from lingbot_map.export.walls import wall_angle_rad
 from lingbot_map.formats.cloud import write_cloud
 from lingbot_map.formats.map_json import write_map_json
@@ -22,13 +23,15 @@ from lingbot_map.formats.nav2_map import write_nav2_map
 from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
 from lingbot_map.geometry import so3
-from lingbot_map.geometry.se3 import pose, transform
+from lingbot_map.geometry.se3 import inverse, pose, transform
+from lingbot_map.records.graph import GraphUpdate
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
 from lingbot_map.settings import Settings
 
 USUAL_BASE_HEIGHT_M = 0.8  # half-way between a base frame on the ground and one that is carried
+VIEW_SLACK_M = 0.01  # by which a live view may lag behind the graph
 OPTIONAL_FILES = re.compile(r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|trajectory\.kitti")
 
 
@@ -36,28 +39,35 @@ class Export:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._estimates: list[Estimate] = []
-        self._atlas = Atlas()
+        self._course = Course()
+        self._atlas = Atlas(self._course)
         self._warnings: dict[str, str] = {}  # by subject
 
     def add_estimate(self, estimate: Estimate) -> None:
         self._estimates.append(estimate)
+        self._course.add(estimate)
 
     def add_map(self, update: MapUpdate) -> None:
         self._atlas.add(update)
 
+    def add_graph(self, update: GraphUpdate) -> None:
+        self._course.graph = update.graph
+
     def grid(self) -> Grid | None:
-        """The floor that the robot is on, in the map frame of the estimates."""
-        floors = self._atlas.floors()
-        return self._grid_of(floors[self._floor_at(-1, floors)], self._T_map_odom) if floors else None
+        """The floor that the robot is on."""
+        floors = self._atlas.floors(VIEW_SLACK_M)
+        return self._grid_of(floors[self._floor_at(-1, floors)], self._atlas.T_map_atlas) if floors else None
 
     def cloud(self) -> Floats32:
-        """Rows of x, y, z and intensity for every floor, in the map frame of the estimates."""
-        clouds = [tile.points() for tiles in self._atlas.floors() for tile in tiles]
-        return np.concatenate([np.empty((0, 4), np.float32), *_in_map_frame(clouds, self._T_map_odom)])
+        """Rows of x, y, z and intensity for every floor."""
+        clouds = _clouds(self._atlas.floors(VIEW_SLACK_M), self._atlas.T_map_atlas)
+        return np.concatenate([np.empty((0, 4), np.float32), *clouds])
 
-    @property
-    def _T_map_odom(self) -> Floats:
-        return self._estimates[-1].T_map_odom if self._estimates else np.eye(4)
+    def path(self, most: int) -> list[tuple[int, Floats]]:
+        """Stamps and poses, spread evenly over the drive up to its latest."""
+        poses = self._course.poses
+        sweeps = np.arange(len(poses))[:: -(len(poses) // most + 1)][::-1]
+        return list(zip(poses["stamp_ns"][sweeps].tolist(), self._course.T_map_base(sweeps), strict=True))
 
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
@@ -66,29 +76,30 @@ class Export:
         """Write the result folder, the most precious files first."""
         if not self._estimates:
             raise InputError("There is nothing to save, as no sweep has been placed. Check the cloud and IMU topics.")
-        T_map_odom = self._estimates[-1].T_map_odom
         floors = self._atlas.floors()
-        if self._settings.export.align_to_walls and floors:
-            T_map_odom = self._along_walls(max(floors, key=len), T_map_odom)
-        T_map_base = T_map_odom @ np.array([estimate.T_odom_base for estimate in self._estimates])
+        T_saved_map = self._along_walls(floors) if self._settings.export.align_to_walls and floors else np.eye(4)
+        T_map_atlas = T_saved_map @ self._atlas.T_map_atlas
+        T_map_base = T_saved_map @ self._course.T_map_base(np.arange(len(self._course.poses)))
         known = np.flatnonzero(believed(self._estimates))
         written = self._write_trajectory(folder, known, T_map_base[known])
         T_map_base = T_map_base[known[np.searchsorted(known, np.arange(len(T_map_base)), "right") - 1]]  # held in gaps
         grid = None
         if floors:
-            grid, map_files = self._write_floors(folder, floors, T_map_odom)
-            written += [*map_files, self._write_cloud(folder, floors, T_map_odom)]
+            grid, map_files = self._write_floors(folder, floors, T_map_atlas)
+            written += [*map_files, self._write_cloud(folder, floors, T_map_atlas)]
         write_settings(folder / "settings.yaml", self._settings)
-        write_report(folder, self._estimates, T_map_base, grid, self._with_own_warnings(statuses))
+        loops = len(self._course.graph.loop_ends)
+        write_report(folder, self._estimates, T_map_base, grid, self._with_own_warnings(statuses), loops)
         for path in folder.iterdir():
             if OPTIONAL_FILES.fullmatch(path.name) and path not in written:
                 path.unlink()  # of an earlier result: it would pass for a part of this one
 
     def _floor_at(self, sweep: int, floors: list[Floor]) -> int:
         """The floor whose ground lies most nearly under the robot at this sweep."""
-        if len(floors) == 1 or not self._estimates:
+        if len(floors) == 1 or not len(self._course.poses):
             return 0
-        x, y, z = self._estimates[sweep].T_odom_base[:3, 3].tolist()
+        T_map_base = self._course.T_map_base(np.array([sweep % len(self._course.poses)]))[0]
+        x, y, z = transform(inverse(self._atlas.T_map_atlas), T_map_base[:3, 3]).tolist()
 
         def distance_m(tile: Tile) -> float:
             aside_m = dist(tile.middle[:2], (x, y)) - TILE_CELLS * tile.cell_m
@@ -96,9 +107,9 @@ class Export:
 
         return min(range(len(floors)), key=lambda floor: min(map(distance_m, floors[floor])))
 
-    def _grid_of(self, tiles: Floor, T_map_odom: Floats) -> Grid | None:
+    def _grid_of(self, tiles: Floor, T_map_atlas: Floats) -> Grid | None:
         wanted_m = self._settings.occupancy.resolution_m
-        grid = grid_of(tiles, T_map_odom, wanted_m)
+        grid = grid_of(tiles, T_map_atlas, wanted_m)
         if grid is None:
             return None
         if grid.resolution_m > 1.5 * wanted_m:
@@ -108,32 +119,32 @@ class Export:
             )
         return with_closed_border(grid) if self._settings.export.close_border else grid
 
-    def _along_walls(self, tiles: Floor, T_map_odom: Floats) -> Floats:
-        grid = grid_of(tiles, T_map_odom, tiles[0].cell_m)
+    def _along_walls(self, floors: list[Floor]) -> Floats:
+        tiles = max(floors, key=len)
+        grid = grid_of(tiles, self._atlas.T_map_atlas, tiles[0].cell_m)
         angle_rad = wall_angle_rad(grid) if grid else 0.0
-        return pose(so3.exp(np.array([0.0, 0.0, -angle_rad]))) @ T_map_odom
+        return pose(so3.exp(np.array([0.0, 0.0, -angle_rad])))
 
     def _write_trajectory(self, folder: Path, sweeps: Ints, T_map_base: Floats) -> list[Path]:
-        stamps_ns = [self._estimates[sweep].stamp_ns for sweep in sweeps]
-        write_tum(folder / "trajectory.tum", stamps_ns, T_map_base)
+        write_tum(folder / "trajectory.tum", self._course.poses["stamp_ns"][sweeps].tolist(), T_map_base)
         if self._settings.export.trajectory_format != "kitti":
             return []
         write_kitti(folder / "trajectory.kitti", T_map_base)
         return [folder / "trajectory.kitti"]
 
-    def _write_floors(self, folder: Path, floors: list[Floor], T_map_odom: Floats) -> tuple[Grid | None, list[Path]]:
+    def _write_floors(self, folder: Path, floors: list[Floor], T_map_atlas: Floats) -> tuple[Grid | None, list[Path]]:
         """Write each floor's map. Returns the grid of the floor where the drive began, and the files."""
         start = self._floor_at(0, floors)
         first_grid, files = None, []
         for above, tiles in enumerate(floors, -start):
-            if (grid := self._grid_of(tiles, T_map_odom)) is None:
+            if (grid := self._grid_of(tiles, T_map_atlas)) is None:
                 continue
             name = "map" if above == 0 else f"map_{'up' if above > 0 else 'down'}{abs(above)}"
             image, yaml, json = (
                 folder / f"{name}.{end}" for end in (self._settings.export.image_format, "yaml", "json")
             )
             write_nav2_map(yaml, image, grid)
-            grounds = transform(T_map_odom, np.array([tile.middle for tile in tiles]))
+            grounds = transform(T_map_atlas, np.array([tile.middle for tile in tiles]))
             write_map_json(json, grid, float(np.median(grounds[:, 2])))
             files += [image, yaml, json]
             first_grid = grid if above == 0 else first_grid
@@ -145,10 +156,9 @@ class Export:
             )
         return first_grid, files
 
-    def _write_cloud(self, folder: Path, floors: list[Floor], T_map_odom: Floats) -> Path:
+    def _write_cloud(self, folder: Path, floors: list[Floor], T_map_atlas: Floats) -> Path:
         path = folder / f"map.{self._settings.export.cloud_format}"
-        clouds = [tile.points() for tiles in floors for tile in tiles]
-        write_cloud(path, sum(map(len, clouds)), _in_map_frame(clouds, T_map_odom))
+        write_cloud(path, _clouds(floors, T_map_atlas))
         return path
 
     def _with_own_warnings(self, statuses: Sequence[StageStatus]) -> list[StageStatus]:
@@ -158,10 +168,8 @@ class Export:
         return [*others, replace(own, warnings=tuple(self.warnings()))]
 
 
-def _in_map_frame(clouds: list[Floats32], T_map_odom: Floats) -> Iterator[Floats32]:
-    turn = pose(T_map_odom[:3, :3]).T.astype(np.float32)  # the fourth column, intensity, stays as it is
-    shift = np.append(T_map_odom[:3, 3], 0.0).astype(np.float32)
-    return (cloud @ turn + shift for cloud in clouds)
+def _clouds(floors: list[Floor], T_map_atlas: Floats) -> Iterator[Floats32]:
+    return (moved_cloud(tile.points(), T_map_atlas) for tiles in floors for tile in tiles)
 
 
 def warm_up() -> None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingbot_map.arrays import Bools, Floats32, Ints
+from lingbot_map.arrays import Bools, Floats, Floats32, Ints
+from lingbot_map.geometry.se3 import pose
 from lingbot_map.records.mapping import FREE_MARKS, OCCUPIED_MARKS, SLICE_M, TILE_CELLS, Mark, Marks
 
 Place = tuple[int, int]
@@ -15,18 +16,26 @@ OVERLAY = np.maximum.outer(np.arange(len(Mark)), np.arange(len(Mark))).astype(np
 OVERLAY[Mark.SURELY_OCCUPIED, Mark.SURELY_FREE] = Mark.SURELY_FREE
 
 
+class Cloud(NamedTuple):
+    """Points as they were drawn. They are moved only on use, so that the atlas holds them once."""
+
+    points: Floats32
+    T_atlas_points: Floats | None = None
+    is_cut: bool = False  # they belong to several places
+
+
 class Visit(NamedTuple):
     marks: Marks
-    points: Floats32
+    clouds: tuple[Cloud, ...]
 
 
 @dataclass(frozen=True)
 class Tile:
-    """In the odom frame."""
+    """In the frame that it was drawn in, or in the atlas's."""
 
     place: Place
     cell_m: float
-    submap_ns: int
+    anchor: int  # the sweep whose pose it moves with
     driven_m: tuple[float, float]  # when it was first and last drawn
     ground_m: float
     known_cells: int
@@ -45,31 +54,46 @@ class Tile:
 
     def under(self, newer: "Tile") -> "Tile":
         """Both as one."""
-        marks = OVERLAY.take(self.marks * np.uint8(len(Mark)) + newer.marks)
+        marks, visits = _overlaid(self.marks, newer.marks), newer.visits + self.visits
+        if newer.driven_m[0] < self.driven_m[1] and len(newer.visits) == 1:  # pieces of neighbours, drawn together
+            mine, theirs = self.visits[0], newer.visits[0]
+            visits = Visit(_overlaid(mine.marks, theirs.marks), mine.clouds + theirs.clouds), *self.visits[1:]
         return replace(
             max(self, newer, key=lambda tile: tile.known_cells),
             driven_m=(self.driven_m[0], newer.driven_m[1]),
             known_cells=int(np.count_nonzero(marks)),
             marks=marks,
-            visits=newer.visits + self.visits,
+            visits=visits,
         )
 
     def as_one_visit(self) -> "Tile":
-        return replace(self, visits=(Visit(self.marks, self.points()),))
+        return replace(self, visits=(Visit(self.marks, (Cloud(self.points()),)),))
 
     def points(self) -> Floats32:
         """One point to a voxel, from the newest visit that has it, and none of what another visit found gone."""
         if len(self.visits) == 1:
-            return self.visits[0].points
+            return self._points_of(self.visits[0])
         is_free = _by_column(FREE_MARKS.take(self.marks)) & ~_by_column(OCCUPIED_MARKS.take(self.marks))
         parts, taken = [], np.zeros(0, np.int64)
-        for marks, points in self.visits:
+        for visit in self.visits:
+            marks, points = visit.marks, self._points_of(visit)
             columns = self._columns_of(points)
             voxels = np.rint(points[:, 2] / SLICE_M).astype(np.int64) * (TILE_CELLS // 2) ** 2 + columns
             gone = grown(_by_column(OCCUPIED_MARKS.take(marks)) & is_free) & is_free  # with the noise round it
             parts.append(points.compress(~gone.take(columns) & ~np.isin(voxels, taken), axis=0))
             taken = np.concatenate([taken, voxels])
         return np.concatenate(parts)
+
+    def _points_of(self, visit: Visit) -> Floats32:
+        parts = []
+        for points, T_atlas_points, is_cut in visit.clouds:
+            if T_atlas_points is not None:
+                points = moved_cloud(points, T_atlas_points)
+            if is_cut:
+                x, y = (np.floor(points[:, axis] / (TILE_CELLS * self.cell_m)) for axis in (0, 1))
+                points = points.compress((x == self.place[0]) & (y == self.place[1]), axis=0)
+            parts.append(points)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _columns_of(self, points: Floats32) -> Ints:
         side = TILE_CELLS // 2
@@ -78,6 +102,29 @@ class Tile:
             for axis in (0, 1)
         )
         return row * side + col
+
+
+def drawn_tile(
+    place: Place,
+    cell_m: float,
+    anchor: int,
+    driven_m: tuple[float, float],
+    ground_m: float,
+    marks: Marks,
+    points: Floats32,
+) -> Tile:
+    """A tile of one visit."""
+    visits = (Visit(marks, (Cloud(points),)),)
+    return Tile(place, cell_m, anchor, driven_m, ground_m, int(np.count_nonzero(marks)), marks, visits)
+
+
+def moved_cloud(points: Floats32, T: Floats) -> Floats32:
+    """The fourth column, intensity, stays as it is."""
+    return points @ pose(T[:3, :3]).T.astype(np.float32) + np.append(T[:3, 3], 0.0).astype(np.float32)
+
+
+def _overlaid(older: Marks, newer: Marks) -> Marks:
+    return OVERLAY.take(older * np.uint8(len(Mark)) + newer)
 
 
 def grown(mask: Bools) -> Bools:

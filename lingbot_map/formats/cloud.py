@@ -8,7 +8,7 @@ from lingbot_map.formats.atomic import atomic_write
 
 HEADERS = {
     ".pcd": """\
-# .PCD v0.7 - Point Cloud Data file format
+# .PCD v0.7 - Point Cloud Data file format{padding}
 VERSION 0.7
 FIELDS x y z intensity
 SIZE 4 4 4 4
@@ -23,6 +23,7 @@ DATA binary
     ".ply": """\
 ply
 format binary_little_endian 1.0
+comment lingbot-map{padding}
 element vertex {count}
 property float x
 property float y
@@ -33,9 +34,15 @@ end_header
 }
 
 
-def write_cloud(path: Path, count: int, parts: Iterable[Floats32]) -> None:
-    """Write `count` points, which come as (N, 4) parts so that a large cloud is never copied whole."""
+def write_cloud(path: Path, parts: Iterable[Floats32]) -> None:
+    """The points come as (N, 4) parts, so that a large cloud is never in memory whole."""
+    header = HEADERS[path.suffix]
+    longest, count = len(header.format(count=10**12, padding="")), 0
     with atomic_write(path) as file:
-        file.write(HEADERS[path.suffix].format(count=count).encode())
+        file.seek(longest)  # the header comes last, as it holds the count
         for part in parts:
             file.write(part.astype("<f4", copy=False).tobytes())
+            count += len(part)
+        file.seek(0)
+        padding = " " * (longest - len(header.format(count=count, padding="")))
+        file.write(header.format(count=count, padding=padding).encode())

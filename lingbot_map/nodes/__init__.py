@@ -4,7 +4,7 @@ import re
 
 from lingbot_map.errors import InputError
 
-STAGES = ("adapter", "preprocess", "odometry", "occupancy", "export")
+STAGES = ("adapter", "preprocess", "odometry", "graph", "occupancy", "export")
 DEFAULT_OUTPUT = "lingbot_map_result"
 READY = "Ready."  # each process prints this once, whatever the log level
 LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes save and end when that parent has gone

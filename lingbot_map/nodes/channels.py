@@ -11,10 +11,12 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import UInt8MultiArray
 
+from lingbot_map.arrays import Floats
 from lingbot_map.nodes.cdr import BYTES_HEADER, LITTLE_ENDIAN
 from lingbot_map.nodes.codec import decode, encode
 from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.records.drawn import Drawn
+from lingbot_map.records.graph import Linked
 from lingbot_map.records.sensing import Capture, ImuSamples
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
@@ -47,8 +49,11 @@ class Channel:
 CAPTURES = Channel("adapter", "lingbot/stage/captures", tuple[Label, Capture | None], 30)
 PREPARED = Channel("preprocess", "lingbot/stage/prepared", tuple[Label, Prepared | None], 30)
 REGISTERED = Channel("odometry", "lingbot/stage/registered", tuple[Label, Registered | None], 30)
+LINKED = Channel("graph", "lingbot/stage/linked", tuple[Label, Linked | None], 30)
 DRAWN = Channel("occupancy", "lingbot/stage/drawn", tuple[Label, Drawn | None], 30)
 IMU_BATCHES = Channel("adapter", "lingbot/stage/imu", ImuSamples, 1000)
+# The one channel that runs backwards, and so is always a topic: the run of odometry that it is for, and T_map_level.
+CORRECTIONS = Channel("", "lingbot/stage/corrections", tuple[int, Floats], 1)
 
 
 class Wiring:

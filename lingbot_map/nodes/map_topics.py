@@ -59,7 +59,7 @@ class MapTopics:
         self._views = [
             View(Keeper.grid, grid.publish_whole, 4.5, None),  # always, as nav2's map saver takes the latched one
             View(Keeper.grid, grid.publish_change, 0.9, grid.patches),
-            View(lambda keeper: keeper.path(MOST_POSES), self._publish_path, 0.9, self._path),
+            View(lambda keeper: keeper.export.path(MOST_POSES), self._publish_path, 0.9, self._path),
             View(lambda keeper: keeper.export.cloud(), self._publish_cloud, 4.5, self._cloud),
         ]
 

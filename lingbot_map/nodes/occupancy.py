@@ -6,11 +6,12 @@ from functools import partial
 from std_srvs.srv import Trigger
 
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import DRAWN, REGISTERED, Wiring
+from lingbot_map.nodes.channels import DRAWN, LINKED, Wiring
 from lingbot_map.nodes.diagnostics import WARN, Problem
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.occupancy.stage import Occupancy, warm_up
 from lingbot_map.records.drawn import Drawn
+from lingbot_map.records.graph import GraphUpdate, Linked
 from lingbot_map.records.mapping import MapUpdate
 from lingbot_map.records.tracking import Estimate, Registered
 
@@ -18,11 +19,12 @@ MOST_UNSENT = 45  # estimates that wait for tiles to go with
 
 
 class OccupancyNode(StageNode):
-    stage_name, source, sink = "occupancy", REGISTERED, DRAWN
+    stage_name, source, sink = "occupancy", LINKED, DRAWN
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
         self._estimates: list[Estimate] = []
+        self._keyframes: list[GraphUpdate] = []
         self._is_busy = self._is_paused = False
         self.every(0.5, self._flush_in_a_lull)
         self.create_service(Trigger, "lingbot/pause", partial(self._on_switch, True))
@@ -36,7 +38,14 @@ class OccupancyNode(StageNode):
         self.meter = Meter(self.stage_name, self._stage.warnings)
         self._has_drawn = False
 
-    def add(self, record: Registered) -> None:
+    def add(self, record: Linked) -> None:
+        if record.registered:
+            self._draw(record.registered)
+        if record.update:
+            self._keyframes.append(record.update)
+            self._stage.follow(record.update)
+
+    def _draw(self, record: Registered) -> None:
         self._is_busy = True
         if not self._is_paused and (update := self.meter.sweep(self._stage.add, record)):
             self._has_drawn = True
@@ -62,8 +71,9 @@ class OccupancyNode(StageNode):
         self._send(self.meter.timed(self._stage.flush) if self._has_drawn else None, is_latest=True)
 
     def _send(self, update: MapUpdate | None, is_latest: bool) -> None:
-        estimates, self._estimates = tuple(self._estimates), []
-        self.send(Drawn(estimates, update, is_latest))
+        drawn = Drawn(tuple(self._estimates), tuple(self._keyframes), update, is_latest)
+        self._estimates, self._keyframes = [], []
+        self.send(drawn)
 
     def _on_switch(self, pauses: bool, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._is_paused = pauses

@@ -5,8 +5,11 @@ from dataclasses import replace
 from statistics import median
 from time import time_ns
 
+import numpy as np
+
+from lingbot_map.arrays import Floats
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import IMU_BATCHES, PREPARED, REGISTERED, Inlet, Wiring
+from lingbot_map.nodes.channels import CORRECTIONS, IMU_BATCHES, PREPARED, REGISTERED, Inlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
 from lingbot_map.nodes.motion_topics import MotionTopics
 from lingbot_map.nodes.stage_node import StageNode
@@ -30,6 +33,7 @@ class OdometryNode(StageNode):
         self._imu = ImuHistory()
         self._steady = SteadyOdometry(self._imu)
         self._batches = Inlet(self, wiring, IMU_BATCHES, self._on_imu)
+        self._corrections = Inlet(self, wiring, CORRECTIONS, self._on_correction)
         self._motion, self._sweeps = MotionTopics(self, self.settings.live), SweepTopics(self, self.settings)
         self._lately: list[tuple[Health, float]] = []  # since the last report, each with its latency in ms
         self._figures: dict[str, object] = {}
@@ -44,7 +48,7 @@ class OdometryNode(StageNode):
         self.meter = Meter(self.stage_name, self._stage.warnings)
         self._steady.begin_map()
         self._motion.begin_map()
-        self._previous_ns = 0
+        self._previous_ns, self._T_map_level = 0, np.eye(4)
 
     def add(self, record: Prepared) -> None:
         self._rig = record.capture.rig
@@ -93,17 +97,22 @@ class OdometryNode(StageNode):
         self._imu.add(samples)
         self._advance()
 
+    def _on_correction(self, correction: tuple[int, Floats]) -> None:
+        run, T_map_level = correction
+        if run and run == self._run:
+            self._T_map_level = T_map_level
+
     def _advance(self) -> None:
         if state := self._steady.advance():
             self._motion.publish_state(state)
 
     def _publish(self, sweeps: list[Registered]) -> None:
         for registered in sweeps:
-            estimate = registered.estimate
+            estimate = replace(registered.estimate, T_map_odom=self._T_map_level @ registered.estimate.T_map_odom)
             self._motion.publish_pose(estimate)
             self._lately.append((estimate.health, (time_ns() - self.label.published_ns) * 1e-6))
             self._motion.publish_correction(self._steady.add(estimate, self._rig.T_base_imu))
             if not estimate.health.imu_used:
                 self._advance()
-            self._sweeps.publish(registered)
+            self._sweeps.publish(replace(registered, estimate=estimate))
             self.send(registered)

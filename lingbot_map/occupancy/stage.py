@@ -1,7 +1,8 @@
 """The occupancy stage: placed sweeps in, tiles out."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from lingbot_map.occupancy.climb import Climb
 from lingbot_map.occupancy.rules import rules_of
 from lingbot_map.occupancy.window import Window
 from lingbot_map.records.blank import blank_capture
+from lingbot_map.records.graph import GraphUpdate
 from lingbot_map.records.mapping import MapUpdate
 from lingbot_map.records.tracking import Registered
 from lingbot_map.settings import OccupancySettings
@@ -30,7 +32,7 @@ class Occupancy:
         self._T_odom_weighed, self._weighed_ns = np.eye(4), 0  # of the last sweep that was weighed
         self._updated_ns = 0
         self._driven_m = 0.0
-        self._unsent = False
+        self._unsent = self._is_stale = False
 
     def add(self, registered: Registered) -> MapUpdate | None:
         """Map a sweep. Every two seconds or so, returns the tiles as they stood before it."""
@@ -40,9 +42,13 @@ class Occupancy:
         """The tiles as they stand now, if anything is new. After the first update, this changes no later one."""
         updates = [update for sweep in self._admission.flush() for update in self._map(sweep)]
         if self._window is not None and self._unsent:
-            updates.append(self._window.preview())
+            updates.append(replace(self._window.preview(), is_preview=True))
         self._unsent = False
         return _joined(updates)
+
+    def follow(self, update: GraphUpdate) -> None:
+        """Once the odom frame has turned out to have drifted, later sweeps must not be drawn into the same tiles."""
+        self._is_stale |= update.has_jumped
 
     def warnings(self) -> list[str]:
         if not (refused := self._admission.refused):
@@ -57,7 +63,8 @@ class Occupancy:
         is_joined = self._window and abs(stamp_ns - self._stamp_ns) <= MAX_TRACK_NS and moved_m <= MAX_TRACK_M
         self._driven_m += moved_m
 
-        window, leaves = self._window, self._climb.changes_level(lidar_xyz)
+        window, leaves = self._window, self._climb.changes_level(lidar_xyz) or self._is_stale
+        self._is_stale = False
         if window is not None:
             strays = not window.is_centred_on(lidar_xyz)
             if leaves or strays or abs(stamp_ns - self._updated_ns) >= UPDATE_NS:
@@ -94,8 +101,9 @@ def _joined(updates: list[MapUpdate]) -> MapUpdate | None:
     """One update that has the effect of these in turn."""
     if len(updates) <= 1:
         return next(iter(updates), None)
-    rows = (each.name for each in fields(MapUpdate) if each.name != "cell_m")
-    return MapUpdate(updates[0].cell_m, *(np.concatenate([getattr(each, row) for each in updates]) for row in rows))
+    rows = (each.name for each in fields(MapUpdate) if each.name not in ("cell_m", "is_preview"))
+    joined: dict[str, Any] = {row: np.concatenate([getattr(each, row) for each in updates]) for row in rows}
+    return replace(updates[-1], **joined)
 
 
 def warm_up() -> None:

@@ -44,6 +44,7 @@ class MapUpdate:
     marks: Marks  # (N, 64, 64) with row 0 the lowest y
     point_counts: Ints  # (N,) how many of the points belong to each tile
     points: Floats32  # (M, 4) x, y, z and intensity, tile after tile
+    is_preview: bool = False  # a later update will bring these tiles again, unless the drive has ended
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class StageStatus:
     """A stage's totals since the start, for the report."""
 
-    stage: str  # adapter, preprocess, odometry, occupancy or export
+    stage: str  # adapter, preprocess, odometry, graph, occupancy or export
     sweeps: int  # taken in, usable or not
     cpu_s: float
     warnings: tuple[str, ...]  # whole sentences

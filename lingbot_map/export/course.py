@@ -1,0 +1,58 @@
+"""Where the robot was at each sweep, and how the graph moves it."""
+
+import numpy as np
+
+from lingbot_map.arrays import Floats, Ints
+from lingbot_map.geometry.level import level_pose
+from lingbot_map.records.graph import EMPTY_GRAPH
+from lingbot_map.records.tracking import Estimate
+
+POSE = np.dtype([("drive", "<i8"), ("stamp_ns", "<i8"), ("is_tracked", "?"), ("T_odom_base", "<f8", (4, 4))])
+TRIED_POSES = 64  # in the search for the pose that a tile hangs on
+
+
+class Course:
+    """The poses of all drives, each in its own odom frame."""
+
+    def __init__(self) -> None:
+        self.graph = EMPTY_GRAPH
+        self.T_level_odom: list[Floats] = [np.eye(4)]  # by drive; the last is the one under way
+        self._rows, self._count, self._first = np.zeros(1024, POSE), 0, 0
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self._rows[: self._count]
+
+    def add(self, estimate: Estimate) -> None:
+        if self._count == len(self._rows):
+            self._rows = np.concatenate([self._rows, self._rows])
+        drive = len(self.T_level_odom) - 1
+        self._rows[self._count] = drive, estimate.stamp_ns, estimate.health.tracking, estimate.T_odom_base
+        self._count += 1
+        self.T_level_odom[drive] = estimate.T_map_odom
+
+    def anchors(self, xy_odom: Floats, since_ns: Ints) -> Ints:
+        """For each spot, the sweep of this drive since a stamp that came nearest to it, and so saw it best."""
+        poses, last = self.poses[self._first :], self._count - self._first - 1
+        if last < 0:
+            return np.full(len(xy_odom), self._first)
+        firsts = np.minimum(poses["stamp_ns"].searchsorted(since_ns), last)
+        tried = np.linspace(firsts, last, TRIED_POSES, axis=1).astype(np.int64)
+        gaps_m = np.linalg.norm(poses["T_odom_base"][tried, :2, 3] - xy_odom[:, None], axis=2)
+        best = np.where(poses["is_tracked"][tried], gaps_m, np.inf).argmin(axis=1)
+        return self._first + tried[np.arange(len(tried)), best]
+
+    def T_map_odom(self, sweeps: Ints) -> Floats:
+        """At each of these sweeps. The correction runs evenly from one keyframe to the next, so it leaves no seam."""
+        drives, stamps_ns = self._rows["drive"][sweeps], self._rows["stamp_ns"][sweeps]
+        corrections = np.zeros((len(sweeps), 4))
+        for drive in range(len(self.T_level_odom)):
+            asked, own = drives == drive, self.graph.drives == drive
+            if own.any():
+                known_ns, columns = self.graph.stamps_ns[own], self.graph.corrections[own].T
+                times = stamps_ns[asked] - known_ns[0], known_ns - known_ns[0]
+                corrections[asked] = np.column_stack([np.interp(*times, column) for column in columns])
+        return level_pose(corrections) @ np.array(self.T_level_odom)[drives]
+
+    def T_map_base(self, sweeps: Ints) -> Floats:
+        return self.T_map_odom(sweeps) @ self._rows["T_odom_base"][sweeps]

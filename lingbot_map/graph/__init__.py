@@ -1,0 +1,1 @@
+"""Keyframes, place recognition, the pose graph and localisation."""

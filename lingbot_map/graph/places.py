@@ -1,0 +1,104 @@
+"""The keyframes' clouds, and the search among them for the place that a scan shows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lingbot_map.arrays import Floats, Ints
+from lingbot_map.geometry.level import level_pose
+from lingbot_map.geometry.se3 import inverse
+from lingbot_map.graph.gathering import levelled
+from lingbot_map.graph.outline import Outline, best_shift, likely_yaws_rad, likeness, spectrum_of
+from lingbot_map.graph.registration import Fit, Scan, register, tree_of
+from lingbot_map.graph.solver import map_poses
+from lingbot_map.records.graph import PackedPoints, PoseGraph
+
+YAW_PEAKS = 2
+LEAST_SHARE = 0.25  # of an outline that must lie on a place's for it to be worth registering
+SAME_M, SAME_RAD = 1.0, 0.1  # poses that differ by less are one answer
+RIVAL_MARGIN = 0.15  # by which the best place's overlap must exceed that of any other
+TREES_KEPT = 8
+
+
+class Match(NamedTuple):
+    keyframe: int
+    fit: Fit
+    T_map_scan: Floats
+
+
+class Effort(NamedTuple):
+    outlines: int  # how many of the places that look most alike are laid on the scan
+    fits: int  # and how many of those are registered
+
+
+class Places:
+    def __init__(self) -> None:
+        self.fits = 0  # so far, which is a measure of the work done
+        self._clouds: list[PackedPoints] = []
+        self._outlines: list[Outline] = []
+        self._trees: dict[int, KDTree] = {}
+
+    def add(self, points: PackedPoints, outline: Outline) -> None:
+        self._trees.pop(len(self._clouds) - 1, None)  # it has a new neighbour
+        self._clouds.append(points)
+        self._outlines.append(outline)
+
+    def match_near(self, scan: Scan, graph: PoseGraph, among: Ints, T_map_scan: Floats) -> Match:
+        """Register a scan from a guess, on the keyframe that is nearest to it."""
+        poses = map_poses(graph)[among]
+        nearest = np.linalg.norm(poses[:, :3] - T_map_scan[:3, 3], axis=1).argmin()
+        keyframe, T_map_place = int(among[nearest]), level_pose(poses[nearest])
+        self.fits += 1
+        fit = register(scan, self._tree(graph, keyframe), inverse(T_map_place) @ T_map_scan)
+        return Match(keyframe, fit, T_map_place @ fit.T_place_scan)
+
+    def recognise(
+        self, scan: Scan, graph: PoseGraph, among: Ints, effort: Effort, is_possible: Callable[[int, Floats], bool]
+    ) -> Match | None:
+        """The place that a scan shows, with no guess. None unless one fits well and no other comes near to it."""
+        matches: list[Match] = []
+        tried: list[Floats] = []
+        for keyframe, T_map_scan in self._guesses(scan, graph, among, effort.outlines):
+            is_new = not any(are_same(T_map_scan, other) for other in tried)
+            if len(matches) < effort.fits and is_new and is_possible(keyframe, T_map_scan):
+                matches.append(self.match_near(scan, graph, among, T_map_scan))
+                tried += [T_map_scan, matches[-1].T_map_scan]
+        best = max(matches, key=lambda match: match.fit.overlap, default=None)
+        if best is None or not best.fit.is_sound:
+            return None
+        rivals = (match for match in matches if not are_same(match.T_map_scan, best.T_map_scan))
+        return None if any(rival.fit.overlap > best.fit.overlap - RIVAL_MARGIN for rival in rivals) else best
+
+    def _guesses(self, scan: Scan, graph: PoseGraph, among: Ints, most: int) -> list[tuple[int, Floats]]:
+        """Keyframes and rough poses in the map, the likeliest first."""
+        alike = likeness(np.array([self._outlines[keyframe].signature for keyframe in among]), scan.outline)
+        poses, guesses = map_poses(graph), []
+        for row in np.argsort(-alike.max(axis=1))[:most]:
+            keyframe = int(among[row])
+            spectrum = spectrum_of(self._outlines[keyframe].xy)
+            for yaw_rad in likely_yaws_rad(alike[row], YAW_PEAKS):
+                share, step = best_shift(spectrum, scan.outline, yaw_rad)
+                if share >= LEAST_SHARE:
+                    guesses.append((share, keyframe, level_pose(poses[keyframe]) @ level_pose(step)))
+        return [guess[1:] for guess in sorted(guesses, key=lambda guess: -guess[0])]
+
+    def _tree(self, graph: PoseGraph, keyframe: int) -> KDTree:
+        """A keyframe's cloud with those before and after it, which see what it has missed."""
+        tree = self._trees.pop(keyframe, None)
+        if tree is None:
+            drive, parts = graph.drives[keyframe], []
+            T_level_odom = graph.T_level_odom[drive]
+            for other in range(max(keyframe - 1, 0), min(keyframe + 2, len(self._clouds))):
+                if graph.drives[other] == drive:
+                    offset = T_level_odom[:3, :3] @ (graph.xyz_odom[other] - graph.xyz_odom[keyframe])
+                    parts.append(levelled(self._clouds[other], T_level_odom) + offset)
+            tree = tree_of(np.concatenate([*parts, np.zeros((1, 3))]))  # never empty
+        self._trees = dict([*self._trees.items(), (keyframe, tree)][-TREES_KEPT:])
+        return tree
+
+
+def are_same(T_a: Floats, T_b: Floats) -> bool:
+    change = T_a - T_b
+    return bool(np.linalg.norm(change[:3, 3]) < SAME_M and np.abs(change[:3, :3]).max() < SAME_RAD)

@@ -1,0 +1,95 @@
+"""The graph stage: registered sweeps in, corrections of their drift out."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lingbot_map.arrays import Floats
+from lingbot_map.geometry.level import level_part, level_pose, steps_between
+from lingbot_map.graph.gathering import GLIMPSES, Gatherer, levelled
+from lingbot_map.graph.loops import LoopFinder
+from lingbot_map.graph.places import Places
+from lingbot_map.graph.registration import Scan
+from lingbot_map.graph.solver import OUTLIER_CHI2, map_poses, path_lengths_m, solved
+from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate, PoseGraph
+from lingbot_map.records.tracking import Registered
+from lingbot_map.settings import GraphSettings
+
+LEVER_M = 10.0  # a turn counts by how far it moves a wall at this range
+NOISE_M = 0.03  # a loop that asks for less says nothing against the odometry, and moves nothing
+JUMP_M = 0.1
+
+
+class Graph:
+    def __init__(self, settings: GraphSettings) -> None:
+        self._settings = settings
+        self._graph, self._places = EMPTY_GRAPH, Places()
+        self._gatherer, self._loops = Gatherer(), LoopFinder(self._places)
+        self._correction = np.zeros(4)  # of the latest sweeps
+        self._drive, self._T_level_odom = len(self._graph.T_level_odom), np.eye(4)
+        self._paths_m = np.zeros(0)  # along the graph, from the last keyframe to each
+        self._sweeps = self._refused = 0
+
+    @property
+    def T_map_level(self) -> Floats:
+        return level_pose(self._correction)
+
+    def add(self, registered: Registered) -> GraphUpdate | None:
+        """Every few metres, returns the graph with one more keyframe."""
+        self._sweeps += 1
+        self._T_level_odom = registered.estimate.T_map_odom
+        if self._gatherer.add(registered) and len(self._gatherer.glimpses) == GLIMPSES:
+            return self._add_keyframe()
+        return None
+
+    def flush(self) -> GraphUpdate | None:
+        """The drive has ended: make a keyframe of what is left."""
+        return self._add_keyframe() if self._gatherer.glimpses else None
+
+    def warnings(self) -> list[str]:
+        if not self._refused:
+            return []
+        return [f"Loops left open because they contradicted the rest of the map: {self._refused}."]
+
+    def _add_keyframe(self) -> GraphUpdate:
+        middle = self._gatherer.glimpses[len(self._gatherer.glimpses) // 2]
+        xyz_odom = middle.T_odom_lidar[:3, 3]
+        points = self._gatherer.cloud(xyz_odom)
+        self._gatherer.glimpses.clear()
+        scan = Scan(levelled(points, self._T_level_odom))
+        self._places.add(points, scan.outline)
+        self._graph = _with_rows(
+            replace(self._graph, T_level_odom=self._graph.T_level_odom[: self._drive]),
+            T_level_odom=self._T_level_odom,
+            drives=self._drive,
+            stamps_ns=middle.stamp_ns,
+            xyz_odom=xyz_odom,
+            slack_m=middle.slack_m,
+            corrections=self._correction,
+        )
+        self._paths_m = np.append(self._paths_m + np.diff(self._graph.slack_m[-2:]).sum(), 0.0)
+        before = map_poses(self._graph)[-1]
+        if self._settings.close_loops and (match := self._loops.find(scan, self._graph, self._paths_m, self._sweeps)):
+            self._close(match.keyframe, level_part(match.fit.T_place_scan), match.fit.information)
+        return GraphUpdate(self._graph, points, _size_m(map_poses(self._graph)[-1] - before) > JUMP_M)
+
+    def _close(self, older: int, step: Floats, information: Floats) -> None:
+        """Add a loop to the last keyframe, unless the rest of the graph will not bend to it."""
+        poses, newer = map_poses(self._graph), len(self._graph.drives) - 1
+        graph = _with_rows(self._graph, loop_ends=(older, newer), loop_steps=step, loop_information=information)
+        if _size_m(steps_between(steps_between(poses[older], poses[newer]), step)) > NOISE_M:
+            graph, chi2 = solved(graph)
+            if not chi2[-1] < OUTLIER_CHI2:
+                self._refused += 1
+                return
+        self._graph, self._correction, self._paths_m = graph, graph.corrections[-1], path_lengths_m(graph, newer)
+
+
+def _with_rows(graph: PoseGraph, **rows: ArrayLike) -> PoseGraph:
+    longer = {name: np.concatenate([getattr(graph, name), np.asarray(row)[None]]) for name, row in rows.items()}
+    return replace(graph, **longer)
+
+
+def _size_m(step: Floats) -> float:
+    return float(np.linalg.norm(step * [1, 1, 1, LEVER_M]))
