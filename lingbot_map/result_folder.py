@@ -38,10 +38,11 @@ def fingerprint(folder: Path) -> Fingerprint:
 
 
 @contextmanager
-def drafted(folder: Path, own: Fingerprint) -> Iterator[Path]:
+def drafted(folder: Path, own: Fingerprint, updated: str = "") -> Iterator[Path]:
     """Yield a folder to save into. Only a whole result moves up from it, so an image never meets another's YAML.
 
-    The result that was there is replaced if it is the `own` one, and else kept in a new subfolder. Other files stay.
+    The result that was there is replaced if it is the `own` one, and else kept in a new subfolder. Other files stay,
+    and so does the one of the result that the caller has `updated` in place.
     """
     draft = folder / f"{DRAFT}{os.getpid()}"
     try:
@@ -53,9 +54,11 @@ def drafted(folder: Path, own: Fingerprint) -> Iterator[Path]:
             yield draft
             if fingerprint(folder) != own:
                 _move_aside(folder)
-            written = [file.replace(folder / file.name) for file in sorted(draft.iterdir())]
-            for stale in set(result_files(folder)) - set(written):
-                stale.unlink()
+            for file in result_files(folder):  # first, so that no project meets another's journal
+                if file.name != updated and not (draft / file.name).exists():
+                    file.unlink()
+            for file in sorted(draft.iterdir()):
+                file.replace(folder / file.name)
     finally:
         rmtree(draft, ignore_errors=True)
 

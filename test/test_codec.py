@@ -9,7 +9,7 @@ import pytest
 
 from lingbot_map import records
 from lingbot_map.arrays import Floats
-from lingbot_map.nodes.codec import decode, encode
+from lingbot_map.formats.codec import decode, encode
 
 MODULES = [import_module(f"{records.__name__}.{each.name}") for each in iter_modules(records.__path__)]
 MEMBERS = [each for module in MODULES for each in vars(module).values()]

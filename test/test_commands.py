@@ -23,7 +23,7 @@ from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.messages import static_transforms_message, write_bag
 from lingbot_map.simulation.routes import Loop
 
-MAP_FILES = {"map.pgm", "map.yaml", "map.json", "map.pcd"}
+MAP_FILES = {"map.pgm", "map.yaml", "map.json", "map.pcd", "project.db"}
 OTHER_FILES = {"trajectory.tum", "settings.yaml", "report.json", "report.html"}
 
 

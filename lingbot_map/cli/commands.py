@@ -72,6 +72,29 @@ def odometry(
     _job(output, config, assignments, force, dumps).map_bag(bag, draws_map=False)
 
 
+@app.command()
+def export(
+    saved: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    output: Output,
+    config: Config = None,
+    assignments: Assignments = None,
+    force: Force = False,
+) -> None:
+    """Write a saved map again, coarser, for another height band or in other formats."""
+    _check_apart(saved, output)
+    _job(output, config or _settings_of(saved), assignments, force, None).export(saved)
+
+
+def _settings_of(saved: Path) -> Path | None:
+    """A saved map is taken up with the settings that made it."""
+    return next(saved.glob("settings.yaml"), None)
+
+
+def _check_apart(saved: Path, output: Path) -> None:
+    if saved.resolve() == output.resolve():
+        raise InputError(f"The output would replace the saved map in {saved}. Choose another output folder.")
+
+
 def _job(output: Path, config: Path | None, assignments: list[str] | None, force: bool, dumps: Dumps) -> "Job":
     """Check all that can be checked before the work."""
     settings = read_settings(config, assignments or ())

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from lingbot_map.errors import InputError
+from lingbot_map.export.again import export_again
+from lingbot_map.formats.project import read_project
 from lingbot_map.pipeline import Messages, Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import open_bag
@@ -38,6 +40,13 @@ class Job:
         print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
         messages = ((each.msgtype, each.message) for each in drive.messages())
         _run(Pipeline(self.settings, dumps=self.dumps), messages, drive.sweep_count, self.folder)
+
+    def export(self, saved: Path) -> None:
+        project = read_project(saved)
+        with drafted(self.folder, fingerprint(self.folder)) as draft:
+            warnings = export_again(project, self.settings, draft)
+        _print_warnings(warnings)
+        _print_files(self.folder)
 
 
 def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path) -> None:
@@ -70,8 +79,16 @@ def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path)
 
 
 def _print_result(report: dict[str, Any], folder: Path) -> None:
-    for warning in report["warnings"]:
-        print(f"warning: {warning}", file=sys.stderr)
+    _print_warnings(report["warnings"])
     print(f"Used {report['sweeps_used']} of {report['sweeps']} sweeps over {report['path_length_m']:.1f} m.")
     print(report["verdict"])
+    _print_files(folder)
+
+
+def _print_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def _print_files(folder: Path) -> None:
     print(f"Saved in {folder}: {', '.join(file.name for file in result_files(folder))}")

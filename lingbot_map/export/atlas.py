@@ -2,8 +2,9 @@
 
 from bisect import bisect
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import accumulate, combinations
 
 import numpy as np
@@ -14,6 +15,7 @@ from lingbot_map.export.moving import pieces_of
 from lingbot_map.export.tile import Place, Tile, drawn_tile
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.records.mapping import TILE_CELLS, MapUpdate
+from lingbot_map.records.project import SavedTile
 
 STOREY_M = 2.0  # grounds that lie this far above each other are different floors
 HEIGHT_DRIFT = 0.01  # unless the odometry may have drifted that much: metres for each metre driven between them
@@ -34,6 +36,12 @@ class Sheet:
     T_atlas_tile: Floats | None = None  # where its pieces were last laid
     pieces: tuple[Tile, ...] = ()
 
+    @cached_property
+    def saved(self) -> SavedTile:
+        tile = self.tile
+        where = tile.place, tile.cell_m, tile.anchor, self.T_odom_tile
+        return SavedTile(*where, self.submap_ns, tile.driven_m, tile.ground_m, tile.marks, tile.points())
+
     def laid(self, T_atlas_odom: Floats, slack_m: float) -> tuple[Tile, ...]:
         T = T_atlas_odom @ self.T_odom_tile
         if self.T_atlas_tile is None or np.abs((T - self.T_atlas_tile) @ (*self.tile.middle, 1.0)).max() > slack_m:
@@ -44,11 +52,11 @@ class Sheet:
 class Atlas:
     """Its frame is the first drive's odom frame, without the drift. So a map with no closure is never resampled."""
 
-    def __init__(self, course: Course) -> None:
+    def __init__(self, course: Course, saved: Sequence[SavedTile] = ()) -> None:
         self._course = course
         self._open: dict[Place, Sheet] = {}  # the latest at each place of the odom frame, which may yet be redrawn
-        self._sealed: list[Sheet] = []
-        self._merged = 0  # how many of those the last merge left
+        self._sealed = [_sheet_of(each) for each in saved]
+        self._merged = len({each.place for each in saved})  # how many of those the last merge left
         self._levels: dict[Place, tuple[list[Tile], list[Tile]]] = {}  # the pieces at a place, and what they make
 
     @property
@@ -71,6 +79,9 @@ class Atlas:
                 self._open[tile.place] = Sheet(tile, submap_ns, IDENTITY)
         if not update.is_preview:  # previews come by the clock, and the map must not depend on that
             self._merge_if_crowded()
+
+    def saved(self) -> tuple[SavedTile, ...]:
+        return tuple(sheet.saved for sheet in (*self._sealed, *self._open.values()))
 
     def floors(self, slack_m: float = 0.0) -> list[Floor]:
         """The lowest first. Tiles that have moved by no more than the slack are not laid down again."""
@@ -112,6 +123,13 @@ class Atlas:
         tiles = [tile for tile in tiles if tile.known_cells or len(tile.points())]
         self._sealed = [Sheet(tile, 0, inverse(T)) for tile, T in zip(tiles, self._T_atlas_odom(tiles), strict=True)]
         self._merged = len(tiles)
+
+
+def _sheet_of(saved: SavedTile) -> Sheet:
+    tile = drawn_tile(
+        saved.place, saved.cell_m, saved.anchor, saved.driven_m, saved.ground_m, saved.marks, saved.points
+    )
+    return Sheet(tile, saved.submap_ns, saved.T_odom_tile)
 
 
 def _levels_of(pieces: list[Tile]) -> list[Tile]:

@@ -1,11 +1,15 @@
 """Where the robot was at each sweep, and how the graph moves it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lingbot_map.arrays import Floats, Ints
-from lingbot_map.geometry.level import level_pose
+from lingbot_map.geometry.level import level_part, level_pose, yawed
 from lingbot_map.records.graph import EMPTY_GRAPH
+from lingbot_map.records.project import Head
 from lingbot_map.records.tracking import Estimate
+from lingbot_map.settings import OccupancySettings
 
 POSE = np.dtype([("drive", "<i8"), ("stamp_ns", "<i8"), ("is_tracked", "?"), ("T_odom_base", "<f8", (4, 4))])
 TRIED_POSES = 64  # in the search for the pose that a tile hangs on
@@ -14,10 +18,14 @@ TRIED_POSES = 64  # in the search for the pose that a tile hangs on
 class Course:
     """The poses of all drives, each in its own odom frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, saved: Head | None = None) -> None:
         self.graph = EMPTY_GRAPH
         self.T_level_odom: list[Floats] = [np.eye(4)]  # by drive; the last is the one under way
         self._rows, self._count, self._first = np.zeros(1024, POSE), 0, 0
+        if saved:
+            self.graph, self.T_level_odom = saved.graph, list(saved.graph.T_level_odom)
+            columns = saved.drives, saved.stamps_ns, saved.is_tracked, saved.T_odom_base
+            self._rows, self._count = np.rec.fromarrays(columns, POSE).view(np.ndarray), len(saved.drives)
 
     @property
     def poses(self) -> np.ndarray:
@@ -30,6 +38,15 @@ class Course:
         self._rows[self._count] = drive, estimate.stamp_ns, estimate.health.tracking, estimate.T_odom_base
         self._count += 1
         self.T_level_odom[drive] = estimate.T_map_odom
+
+    def saved(self, drawn_with: OccupancySettings, doubted: Ints, T_saved_map: Floats) -> Head:
+        """With no pose for the doubted sweeps, and in a map frame that is turned about z."""
+        yaw_rad, corrections = level_part(T_saved_map)[3:], self.graph.corrections
+        corrections = np.column_stack([yawed(corrections[:, :3], yaw_rad), corrections[:, 3] + yaw_rad])
+        graph = replace(self.graph, corrections=corrections, T_level_odom=np.array(self.T_level_odom))
+        drives, stamps_ns, is_tracked, T_odom_base = (self.poses[name].copy() for name in POSE.names or ())
+        T_odom_base[doubted] = np.nan
+        return Head(drawn_with, graph, drives, stamps_ns, is_tracked, T_odom_base)
 
     def anchors(self, xy_odom: Floats, since_ns: Ints) -> Ints:
         """For each spot, the sweep of this drive since a stamp that came nearest to it, and so saw it best."""

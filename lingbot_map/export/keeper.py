@@ -7,6 +7,7 @@ from pathlib import Path
 from lingbot_map.errors import InputError
 from lingbot_map.export.findings import verdict
 from lingbot_map.export.stage import Export
+from lingbot_map.formats.project import PROJECT_FILE
 from lingbot_map.meter import Meter
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.mapping import Grid
@@ -49,7 +50,8 @@ class Keeper:
         """Replace this map's last save, or move another result aside. Returns a sentence that says so."""
         if not self.estimates:
             raise InputError("No sweep has been placed yet, so there is nothing to save. See /diagnostics for why.")
-        with drafted(folder, self._saved) as draft:
-            self.export.save(draft, [*self._statuses, self.meter.status()])
+        is_own = fingerprint(folder) == self._saved
+        with drafted(folder, self._saved, updated=PROJECT_FILE) as draft:
+            self.export.save(draft, [*self._statuses, self.meter.status()], folder if is_own else draft)
         self._saved, self.saved_version = fingerprint(folder), self.version
         return f"Saved {len(self.estimates)} sweeps in {folder}. {verdict(self.estimates)}"

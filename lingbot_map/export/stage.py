@@ -10,7 +10,8 @@ import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32, Ints
 from lingbot_map.errors import InputError
-from lingbot_map.export.atlas import Atlas, Floor
+from lingbot_map.export.atlas import IDENTITY, Atlas, Floor
+from lingbot_map.export.band import with_band
 from lingbot_map.export.course import Course
 from lingbot_map.export.findings import believed
 from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
@@ -20,27 +21,33 @@ from lingbot_map.export.walls import wall_angle_rad
 from lingbot_map.formats.cloud import write_cloud
 from lingbot_map.formats.map_json import write_map_json
 from lingbot_map.formats.nav2_map import write_nav2_map
+from lingbot_map.formats.project import ProjectWriter
 from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import inverse, pose, transform
 from lingbot_map.records.graph import GraphUpdate
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
+from lingbot_map.records.project import Project, SavedKeyframe
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate
-from lingbot_map.settings import Settings
+from lingbot_map.settings import OccupancySettings, Settings
 
 USUAL_BASE_HEIGHT_M = 0.8  # half-way between a base frame on the ground and one that is carried
 VIEW_SLACK_M = 0.01  # by which a live view may lag behind the graph
-OPTIONAL_FILES = re.compile(r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|trajectory\.kitti")
+OPTIONAL_FILES = re.compile(
+    r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|trajectory\.kitti|project\.db(-journal)?"
+)
 
 
 class Export:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, project: Project | None = None) -> None:
         self._settings = settings
         self._estimates: list[Estimate] = []
-        self._course = Course()
-        self._atlas = Atlas(self._course)
+        self._course = Course(project.head if project else None)
+        self._atlas = Atlas(self._course, project.tiles if project else ())
+        self._keyframes = list(project.keyframes if project else ())
+        self._writer = ProjectWriter()
         self._warnings: dict[str, str] = {}  # by subject
 
     def add_estimate(self, estimate: Estimate) -> None:
@@ -52,6 +59,7 @@ class Export:
 
     def add_graph(self, update: GraphUpdate) -> None:
         self._course.graph = update.graph
+        self._keyframes.append(SavedKeyframe(len(update.graph.drives) - 1, update.points))
 
     def grid(self) -> Grid | None:
         """The floor that the robot is on."""
@@ -72,27 +80,49 @@ class Export:
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
 
-    def save(self, folder: Path, statuses: Sequence[StageStatus]) -> None:
-        """Write the result folder, the most precious files first."""
+    def project(self, T_saved_map: Floats = IDENTITY) -> Project:
+        head = self._course.saved(self._settings.occupancy, self._doubted(), T_saved_map)
+        return Project(head, tuple(self._keyframes), self._atlas.saved())
+
+    def save(self, folder: Path, statuses: Sequence[StageStatus], project_folder: Path | None = None) -> None:
+        """Write the result folder. The project may go elsewhere, to bring an earlier save of it up to date."""
         if not self._estimates:
             raise InputError("There is nothing to save, as no sweep has been placed. Check the cloud and IMU topics.")
         floors = self._atlas.floors()
-        T_saved_map = self._along_walls(floors) if self._settings.export.align_to_walls and floors else np.eye(4)
-        T_map_atlas = T_saved_map @ self._atlas.T_map_atlas
+        T_saved_map = self._T_saved_map(floors)
+        T_map_base, grid, written = self._write_map(folder, floors, T_saved_map)
+        statuses, loops = self._with_own_warnings(statuses), len(self._course.graph.loop_ends)
+        write_report(folder, self._estimates, _held(T_map_base[-len(self._estimates) :]), grid, statuses, loops)
+        if self._keyframes:
+            written.append(self._writer.write(project_folder or folder, self.project(T_saved_map)))
+        _remove_all_but(written, folder)
+
+    def save_again(self, folder: Path, drawn_with: OccupancySettings) -> None:
+        """Write what a project holds, with no report and no project."""
+        floors, wanted = self._atlas.floors(), self._settings.occupancy
+        T_saved_map = self._T_saved_map(floors)
+        if replace(drawn_with, resolution_m=wanted.resolution_m) != wanted:
+            floors = [[with_band(tile, drawn_with, wanted) for tile in tiles] for tiles in floors]
+        _remove_all_but(self._write_map(folder, floors, T_saved_map)[2], folder)
+
+    def _doubted(self) -> Ints:
+        """The sweeps whose poses are not worth keeping, counted from the end."""
+        estimates = self._estimates
+        return np.flatnonzero(~believed(estimates)) - len(estimates) if estimates else np.zeros(0, np.int64)
+
+    def _write_map(
+        self, folder: Path, floors: list[Floor], T_saved_map: Floats
+    ) -> tuple[Floats, Grid | None, list[Path]]:
+        """Returns each sweep's pose, or NaN if it has none, the first floor's grid, and the files."""
         T_map_base = T_saved_map @ self._course.T_map_base(np.arange(len(self._course.poses)))
-        known = np.flatnonzero(believed(self._estimates))
-        written = self._write_trajectory(folder, known, T_map_base[known])
-        T_map_base = T_map_base[known[np.searchsorted(known, np.arange(len(T_map_base)), "right") - 1]]  # held in gaps
-        grid = None
+        T_map_base[self._doubted()] = np.nan
+        grid, written = None, self._write_trajectory(folder, T_map_base)
         if floors:
+            T_map_atlas = T_saved_map @ self._atlas.T_map_atlas
             grid, map_files = self._write_floors(folder, floors, T_map_atlas)
             written += [*map_files, self._write_cloud(folder, floors, T_map_atlas)]
         write_settings(folder / "settings.yaml", self._settings)
-        loops = len(self._course.graph.loop_ends)
-        write_report(folder, self._estimates, T_map_base, grid, self._with_own_warnings(statuses), loops)
-        for path in folder.iterdir():
-            if OPTIONAL_FILES.fullmatch(path.name) and path not in written:
-                path.unlink()  # of an earlier result: it would pass for a part of this one
+        return T_map_base, grid, written
 
     def _floor_at(self, sweep: int, floors: list[Floor]) -> int:
         """The floor whose ground lies most nearly under the robot at this sweep."""
@@ -119,14 +149,18 @@ class Export:
             )
         return with_closed_border(grid) if self._settings.export.close_border else grid
 
-    def _along_walls(self, floors: list[Floor]) -> Floats:
+    def _T_saved_map(self, floors: list[Floor]) -> Floats:
+        if not (self._settings.export.align_to_walls and floors):
+            return IDENTITY
         tiles = max(floors, key=len)
         grid = grid_of(tiles, self._atlas.T_map_atlas, tiles[0].cell_m)
         angle_rad = wall_angle_rad(grid) if grid else 0.0
         return pose(so3.exp(np.array([0.0, 0.0, -angle_rad])))
 
-    def _write_trajectory(self, folder: Path, sweeps: Ints, T_map_base: Floats) -> list[Path]:
-        write_tum(folder / "trajectory.tum", self._course.poses["stamp_ns"][sweeps].tolist(), T_map_base)
+    def _write_trajectory(self, folder: Path, T_map_base: Floats) -> list[Path]:
+        is_known = np.isfinite(T_map_base[:, 0, 0])
+        stamps_ns, T_map_base = self._course.poses["stamp_ns"][is_known].tolist(), T_map_base[is_known]
+        write_tum(folder / "trajectory.tum", stamps_ns, T_map_base)
         if self._settings.export.trajectory_format != "kitti":
             return []
         write_kitti(folder / "trajectory.kitti", T_map_base)
@@ -166,6 +200,19 @@ class Export:
         own = next((status for status in statuses if status.stage == "export"), StageStatus("export", 0, 0.0, ()))
         others = [status for status in statuses if status is not own]
         return [*others, replace(own, warnings=tuple(self.warnings()))]
+
+
+def _held(poses: Floats) -> Floats:
+    """With the last known pose in the place of each that is not."""
+    latest = np.maximum.accumulate(np.arange(len(poses)) * np.isfinite(poses[:, 0, 0]))
+    return np.nan_to_num(poses[latest])
+
+
+def _remove_all_but(written: list[Path], folder: Path) -> None:
+    """Files of an earlier result would pass for a part of this one."""
+    for path in folder.iterdir():
+        if OPTIONAL_FILES.fullmatch(path.name) and path not in written:
+            path.unlink()
 
 
 def _clouds(floors: list[Floor], T_map_atlas: Floats) -> Iterator[Floats32]:

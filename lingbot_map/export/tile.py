@@ -73,13 +73,13 @@ class Tile:
         """One point to a voxel, from the newest visit that has it, and none of what another visit found gone."""
         if len(self.visits) == 1:
             return self._points_of(self.visits[0])
-        is_free = _by_column(FREE_MARKS.take(self.marks)) & ~_by_column(OCCUPIED_MARKS.take(self.marks))
+        is_free = by_column(FREE_MARKS.take(self.marks)) & ~by_column(OCCUPIED_MARKS.take(self.marks))
         parts, taken = [], np.zeros(0, np.int64)
         for visit in self.visits:
             marks, points = visit.marks, self._points_of(visit)
-            columns = self._columns_of(points)
+            columns = self.columns_of(points)
             voxels = np.rint(points[:, 2] / SLICE_M).astype(np.int64) * (TILE_CELLS // 2) ** 2 + columns
-            gone = grown(_by_column(OCCUPIED_MARKS.take(marks)) & is_free) & is_free  # with the noise round it
+            gone = grown(by_column(OCCUPIED_MARKS.take(marks)) & is_free) & is_free  # with the noise round it
             parts.append(points.compress(~gone.take(columns) & ~np.isin(voxels, taken), axis=0))
             taken = np.concatenate([taken, voxels])
         return np.concatenate(parts)
@@ -95,7 +95,7 @@ class Tile:
             parts.append(points)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _columns_of(self, points: Floats32) -> Ints:
+    def columns_of(self, points: Floats32) -> Ints:
         side = TILE_CELLS // 2
         col, row = (
             np.clip(points[:, axis] / (2 * self.cell_m) - self.place[axis] * side, 0, side - 1).astype(np.int64)
@@ -135,6 +135,6 @@ def grown(mask: Bools) -> Bools:
     return wide[:, :-2] | wide[:, 1:-1] | wide[:, 2:]
 
 
-def _by_column(cells: Bools) -> Bools:
+def by_column(cells: Bools) -> Bools:
     """Whether any of each 2 x 2 cells is set."""
     return (cells[::2] | cells[1::2]).view(np.uint16) != 0

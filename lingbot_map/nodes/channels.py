@@ -12,8 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import UInt8MultiArray
 
 from lingbot_map.arrays import Floats
+from lingbot_map.formats.codec import decode, encode
 from lingbot_map.nodes.cdr import BYTES_HEADER, LITTLE_ENDIAN
-from lingbot_map.nodes.codec import decode, encode
 from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.graph import Linked

@@ -1,4 +1,4 @@
-"""Records as bytes, since an ament_python package cannot define messages.
+"""Records as bytes, for the saved project and for the nodes: an ament_python package cannot define messages.
 
 The bytes are one line of JSON followed by the contents of the arrays. The JSON mirrors the record: an object for a
 record, a list for a tuple, and `[dtype, shape, offset]` for an array, with the offset counted from the line's end.
