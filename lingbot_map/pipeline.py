@@ -3,12 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from lingbot_map.errors import InputError
 from lingbot_map.export import stage as export
 from lingbot_map.export.dump import dump
+from lingbot_map.graph.localiser import Localiser
+from lingbot_map.graph.patience import Patience
+from lingbot_map.graph.places import Places
 from lingbot_map.graph.stage import Graph
 from lingbot_map.meter import Meter
 from lingbot_map.occupancy import stage as occupancy
@@ -16,45 +22,65 @@ from lingbot_map.odometry import stage as odometry
 from lingbot_map.preprocess import stage as preprocess
 from lingbot_map.records.graph import Linked
 from lingbot_map.records.mapping import MapUpdate
+from lingbot_map.records.project import Project
 from lingbot_map.records.sensing import Capture
+from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.sensors import adapter
 from lingbot_map.sensors.messages import CLOUD, Message
 from lingbot_map.settings import Settings
 
 Messages = Iterable[tuple[str, Message | None]]  # each after its type
+USUAL_SEARCH = 30  # sweeps that may pass without a pose before it is worth a warning
 Record = TypeVar("Record")
 
 
 class Pipeline:
-    """Maps one recording."""
+    """Maps a recording, or several in a row."""
 
     def __init__(
-        self, settings: Settings, has_imu: bool = True, draws_map: bool = True, dumps: Mapping[str, Path] | None = None
+        self,
+        settings: Settings,
+        has_imu: bool = True,
+        draws_map: bool = True,
+        dumps: Mapping[str, Path] | None = None,
+        project: Project | None = None,
     ) -> None:
-        """`dumps` gives a folder for each stage whose output is to be written."""
+        """`dumps` gives a folder for each stage whose output is to be written. A project is a map to go on with."""
         self._dumps, self._dumped = dumps or {}, Counter[str]()
         self.cut_short: InputError | None = None  # why the input ended early; what came before is still mapped
-        self._settings, self._has_imu, self.draws_map = settings, has_imu, draws_map
-        self._export = export.Export(settings)
+        self._settings, self.has_imu, self.draws_map = settings, has_imu, draws_map
+        self._export = export.Export(settings, project)
         self._export_meter = Meter("export", self._export.warnings)
         self._meters: dict[str, Meter] = {}
+        self._project = project
+        self._drives: list[list[StageStatus]] = []
+        self.unplaced: list[int] = []  # the recordings, counted from 1, that found no place in the map
 
     def run(self, messages: Messages) -> None:
+        """Each call maps one more recording."""
+        if self._drives:
+            self._project = self._export.project()
+        if self._project:
+            self._export.begin_drive()
         captures = (self._shown("adapter", each) for each in self._adapt(messages))
         prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
         registered = (self._shown("odometry", each) for each in self._track(prepared))
         for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
             self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
+        self._drives.append([meter.status() for meter in reversed(self._meters.values())])
+        if not self._export.is_placed:
+            self.unplaced.append(len(self._drives))
 
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
-        adapter_meter, *others = (*reversed(self._meters.values()), self._export_meter)
-        adapter_status = replace(adapter_meter.status(notes), cut_short=self.cut_short is not None)
-        self._export.save(folder, [adapter_status, *(meter.status() for meter in others)])
+        notes += [f"Recording {number} shows no place that the map holds, and is left out." for number in self.unplaced]
+        first, *others = (reduce(StageStatus.plus, statuses) for statuses in zip(*self._drives, strict=True))
+        first = replace(first, warnings=(*notes, *first.warnings), cut_short=self.cut_short is not None)
+        self._export.save(folder, [first, *others, self._export_meter.status()])
 
     def _adapt(self, messages: Messages) -> Iterator[Capture]:
-        stage = adapter.Adapter(self._settings.adapter, self._has_imu)
+        stage = adapter.Adapter(self._settings.adapter, self.has_imu)
         meter = self._meters["adapter"] = Meter("adapter", stage.warnings)
         adapter.warm_up()
         try:
@@ -80,7 +106,7 @@ class Pipeline:
         yield from meter.timed(stage.flush)
 
     def _link(self, sweeps: Iterator[Registered]) -> Iterator[Linked]:
-        stage = Graph(self._settings.graph)
+        stage = Graph(self._settings.graph, self._project)
         meter = self._meters["graph"] = Meter("graph", stage.warnings)
         for registered in sweeps:
             yield Linked(registered, meter.sweep(stage.add, registered))
@@ -108,6 +134,44 @@ class Pipeline:
             dump(record, self._dumps[stage], self._dumped[stage])
             self._dumped[stage] += 1
         return record
+
+
+class Localisation(Pipeline):
+    """Follows a recording through a saved map. Its result has the poses that are sure, and no map."""
+
+    def __init__(self, settings: Settings, project: Project) -> None:
+        super().__init__(settings, draws_map=False)
+        self._localiser = Localiser(Places(project), project.head.graph)
+
+    def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
+        meter = self._meters["localiser"] = Meter("localiser", self._warnings)
+        for registered in self._track_on(sweeps):
+            meter.sweep(self._localiser.add, registered)
+            estimate, T_map_odom = registered.estimate, self._localiser.T_map_odom
+            if T_map_odom is not None and estimate.health.tracking:
+                in_map = replace(estimate, T_odom_base=T_map_odom @ estimate.T_odom_base, T_map_odom=np.eye(4))
+                yield replace(registered, estimate=in_map)
+        if not self._export_meter.sweeps:
+            raise InputError(
+                "The recording never came to a place that could be told in the map. "
+                "Check that the map is of the same site, and record a few metres where it is not bare."
+            )
+
+    def _track_on(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
+        """Odometry that begins anew whenever it is lost."""
+        stage, patience = odometry.Odometry(self._settings.odometry), Patience()
+        meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
+        for prepared in _warmed(sweeps, odometry.warm_up):
+            placed = meter.sweep(stage.add, prepared)
+            yield from placed
+            if patience.ends_with(placed):
+                stage, patience = odometry.Odometry(self._settings.odometry), Patience()
+                self._localiser.begin()
+        yield from meter.timed(stage.flush)
+
+    def _warnings(self) -> list[str]:
+        unsure = self._meters["localiser"].sweeps - self._export_meter.sweeps
+        return [f"Sweeps with no pose, as the robot's place was not sure: {unsure}."] if unsure > USUAL_SEARCH else []
 
 
 def _warmed(records: Iterator[Record], warm_up: Callable[[], None]) -> Iterator[Record]:

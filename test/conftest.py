@@ -41,6 +41,21 @@ def drive():
 
 
 @pytest.fixture(scope="session")
+def later_drive():
+    """Begins 3 m further on, and faces the other way."""
+    import numpy as np
+
+    from lingbot_map.simulation.drive import Drive
+    from lingbot_map.simulation.routes import Loop
+
+    mirror = np.diag([-1.0, 1.0, 1.0, 1.0])
+    forwards, T_base_turned = Loop(), np.diag([-1.0, -1.0, 1.0, 1.0])
+    shift = np.eye(4)
+    shift[0, 3] = 3.0
+    return Drive(4.0, route=lambda times_s: shift @ mirror @ forwards(times_s) @ mirror @ T_base_turned, seed=1)
+
+
+@pytest.fixture(scope="session")
 def bag(drive, tmp_path_factory):
     from lingbot_map.simulation.messages import write_bag
 

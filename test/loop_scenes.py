@@ -59,6 +59,12 @@ def closed_map(sweeps, graph=None, export=None):
     return export
 
 
+def resumed(project, sweeps):
+    export = Export(SETTINGS, project)
+    export.begin_drive()
+    return closed_map(sweeps, Graph(SETTINGS.graph, project), export)
+
+
 def errors_m(export, sweeps):
     """How far each of the last poses is from the truth."""
     found = np.array([T[:3, 3] for _, T in export.path(10**6)])[-len(sweeps) :]

@@ -46,15 +46,16 @@ def demo(
 
 @app.command()
 def build(
-    bag: BagPath,
+    bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="One bag or more, which make one map.")],
     output: Output,
+    resume: Annotated[Path | None, typer.Option(metavar="DIR", help="A result folder whose map is to go on.")] = None,
     config: Config = None,
     assignments: Assignments = None,
     force: Force = False,
     dumps: Dumps = None,
 ) -> None:
     """Turn a bag into a nav2 map, a point cloud, a trajectory and a report."""
-    _job(output, config, assignments, force, dumps).map_bag(bag, draws_map=True)
+    _job(output, config or _settings_of(resume), assignments, force, dumps).map_bags(bags, resume)
 
 
 @app.command()
@@ -69,7 +70,21 @@ def odometry(
     """Turn a bag into a trajectory and a report only."""
     if Stage["occupancy"] in (dumps or ()):
         raise InputError("This command draws no grid. Use `build` with --dump occupancy.")
-    _job(output, config, assignments, force, dumps).map_bag(bag, draws_map=False)
+    _job(output, config, assignments, force, dumps).map_bags([bag], draws_map=False)
+
+
+@app.command()
+def localize(
+    bag: BagPath,
+    saved: Annotated[Path, typer.Option("--map", metavar="DIR", help="The result folder of a saved map.")],
+    output: Output,
+    config: Config = None,
+    assignments: Assignments = None,
+    force: Force = False,
+) -> None:
+    """Turn a bag into a trajectory in a saved map's frame."""
+    _check_apart(saved, output)
+    _job(output, config or _settings_of(saved), assignments, force, None).localise(bag, saved)
 
 
 @app.command()
@@ -85,9 +100,9 @@ def export(
     _job(output, config or _settings_of(saved), assignments, force, None).export(saved)
 
 
-def _settings_of(saved: Path) -> Path | None:
+def _settings_of(saved: Path | None) -> Path | None:
     """A saved map is taken up with the settings that made it."""
-    return next(saved.glob("settings.yaml"), None)
+    return next(saved.glob("settings.yaml"), None) if saved else None
 
 
 def _check_apart(saved: Path, output: Path) -> None:

@@ -3,17 +3,19 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from lingbot_map.errors import InputError
-from lingbot_map.export.again import export_again
+from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
-from lingbot_map.pipeline import Messages, Pipeline
+from lingbot_map.pipeline import Localisation, Messages, Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, Message
@@ -22,16 +24,24 @@ from lingbot_map.settings import Settings
 STARTING_SWEEPS = 20  # every stage has its kernels by then
 
 
+class Recording(NamedTuple):
+    messages: Messages
+    cloud_count: int
+    has_imu: bool
+
+
 @dataclass(frozen=True)
 class Job:
     settings: Settings
     folder: Path
     dumps: dict[str, Path]
 
-    def map_bag(self, path: Path, draws_map: bool) -> None:
-        with open_bag(path, self.settings.adapter) as bag:
-            pipeline = Pipeline(self.settings, bag.has_imu, draws_map, self.dumps)
-            _run(pipeline, bag.messages(), bag.cloud_count, self.folder)
+    def map_bags(self, paths: list[Path], resume: Path | None = None, draws_map: bool = True) -> None:
+        project = resumable(resume, self.settings) if resume else None
+        with ExitStack() as stack:
+            bags = [stack.enter_context(open_bag(path, self.settings.adapter)) for path in paths]
+            pipeline = Pipeline(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
+            _run(pipeline, [Recording(bag.messages(), bag.cloud_count, bag.has_imu) for bag in bags], self.folder)
 
     def map_simulated_drive(self) -> None:
         from lingbot_map.simulation.drive import Drive
@@ -39,7 +49,12 @@ class Job:
         drive = Drive()
         print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
         messages = ((each.msgtype, each.message) for each in drive.messages())
-        _run(Pipeline(self.settings, dumps=self.dumps), messages, drive.sweep_count, self.folder)
+        _run(Pipeline(self.settings, dumps=self.dumps), [Recording(messages, drive.sweep_count, True)], self.folder)
+
+    def localise(self, path: Path, saved: Path) -> None:
+        pipeline = Localisation(self.settings, read_project(saved, with_tiles=False))
+        with open_bag(path, self.settings.adapter) as bag:
+            _run(pipeline, [Recording(bag.messages(), bag.cloud_count, bag.has_imu)], self.folder)
 
     def export(self, saved: Path) -> None:
         project = read_project(saved)
@@ -49,22 +64,28 @@ class Job:
         _print_files(self.folder)
 
 
-def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path) -> None:
+def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     bar = Progress(*columns, console=Console(stderr=True, quiet=hidden), transient=True, refresh_per_second=4)
-    task = bar.add_task("Starting (the first run compiles, for a minute)", total=cloud_count)
+    task = bar.add_task(
+        "Starting (the first run compiles, for a minute)", total=sum(each.cloud_count for each in recordings)
+    )
 
-    def counted() -> Iterator[tuple[str, Message | None]]:
-        clouds = 0
+    counter = count(1)
+
+    def counted(messages: Messages) -> Iterator[tuple[str, Message | None]]:
         for msgtype, message in messages:
             yield msgtype, message
             if msgtype == CLOUD:
-                clouds += 1
+                clouds = next(counter)
                 bar.update(task, completed=clouds, description="Mapping" if clouds > STARTING_SWEEPS else None)
 
     with bar:
-        pipeline.run(counted())
+        for recording in recordings:
+            if not pipeline.cut_short:
+                pipeline.has_imu = recording.has_imu
+                pipeline.run(counted(recording.messages))
         bar.update(task, description="Saving")
         with drafted(folder, fingerprint(folder)) as draft:
             pipeline.save(draft)
@@ -72,6 +93,11 @@ def _run(pipeline: Pipeline, messages: Messages, cloud_count: int, folder: Path)
     _print_result(report, folder)
     if pipeline.cut_short:
         raise InputError(f"{pipeline.cut_short} What came before is saved in {folder}.")
+    if pipeline.unplaced:
+        raise InputError(
+            f"Recording {pipeline.unplaced[0]} never came to a place that the map holds, so {folder} is without it. "
+            "Record a drive that overlaps the map, give the bags in another order, or build that one by itself."
+        )
     if pipeline.draws_map and not (folder / "map.yaml").exists():
         raise InputError(f"No sweep could be placed, so there is no map. See {folder / 'report.html'} for why.")
     if report["failed"]:

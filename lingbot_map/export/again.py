@@ -1,10 +1,11 @@
-"""Writing a saved map again, with other settings."""
+"""Taking a saved map up again: to write it with other settings, or to go on with it."""
 
 from dataclasses import fields
 from pathlib import Path
 
 from lingbot_map.errors import InputError
 from lingbot_map.export.stage import Export
+from lingbot_map.formats.project import read_project
 from lingbot_map.records.project import Project
 from lingbot_map.settings import Settings
 
@@ -32,3 +33,14 @@ def export_again(project: Project, settings: Settings, folder: Path) -> list[str
     export = Export(settings, project)
     export.save_again(folder, drawn)
     return export.warnings()
+
+
+def resumable(folder: Path, settings: Settings) -> Project:
+    """The project in a result folder, if a drive with these settings can go on with it."""
+    project = read_project(folder)
+    if (resolution_m := project.head.drawn_with.resolution_m) != settings.occupancy.resolution_m:
+        raise InputError(
+            f"The map in {folder} was drawn at {resolution_m:g} m, and can only go on at that. "
+            f"Set occupancy.resolution_m={resolution_m:g}."
+        )
+    return project

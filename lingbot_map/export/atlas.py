@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, combinations
 
@@ -14,13 +14,14 @@ from lingbot_map.export.course import Course
 from lingbot_map.export.moving import pieces_of
 from lingbot_map.export.tile import Place, Tile, drawn_tile
 from lingbot_map.geometry.se3 import inverse
-from lingbot_map.records.mapping import TILE_CELLS, MapUpdate
+from lingbot_map.records.mapping import TILE_CELLS, MapUpdate, Mark
 from lingbot_map.records.project import SavedTile
 
 STOREY_M = 2.0  # grounds that lie this far above each other are different floors
 HEIGHT_DRIFT = 0.01  # unless the odometry may have drifted that much: metres for each metre driven between them
 LEAST_FLOOR_M2 = 4.0  # a level with less free ground is a landing or a lift
 CROWDED = 1.0  # sealed sheets for each open one that may wait to be merged
+AGED = np.array([Mark.SURELY_FREE if mark == Mark.DRIVEN else mark for mark in Mark], np.uint8)
 IDENTITY = np.eye(4)
 
 Floor = list[Tile]  # with one tile to a place
@@ -44,6 +45,8 @@ class Sheet:
 
     def laid(self, T_atlas_odom: Floats, slack_m: float) -> tuple[Tile, ...]:
         T = T_atlas_odom @ self.T_odom_tile
+        if np.isnan(T[0, 0]):  # its drive has no place in the map
+            return ()
         if self.T_atlas_tile is None or np.abs((T - self.T_atlas_tile) @ (*self.tile.middle, 1.0)).max() > slack_m:
             self.T_atlas_tile, self.pieces = T, tuple(pieces_of(self.tile, T))
         return self.pieces
@@ -56,17 +59,31 @@ class Atlas:
         self._course = course
         self._open: dict[Place, Sheet] = {}  # the latest at each place of the odom frame, which may yet be redrawn
         self._sealed = [_sheet_of(each) for each in saved]
-        self._merged = len({each.place for each in saved})  # how many of those the last merge left
+        self._merged = 0  # how many of those the last merge left
+        self._driven_m = 0.0  # by the earlier drives
         self._levels: dict[Place, tuple[list[Tile], list[Tile]]] = {}  # the pieces at a place, and what they make
 
     @property
     def T_map_atlas(self) -> Floats:
         return self._course.T_level_odom[0]
 
+    def begin_drive(self) -> None:
+        """Where an earlier drive passed, something may stand by now, so its track is no more than free."""
+        self._sealed = [_sheet_of(replace(each, marks=AGED.take(each.marks))) for each in self.saved()]
+        self._open, self._driven_m = {}, max((sheet.tile.driven_m[1] + 1.0 for sheet in self._sealed), default=0.0)
+        self._merged = len({sheet.tile.place for sheet in self._sealed})
+
     def add(self, update: MapUpdate) -> None:
         anchors = self._course.anchors((update.places + 0.5) * TILE_CELLS * update.cell_m, update.submaps_ns)
         ends = update.point_counts.cumsum().tolist()
-        rows = (update.places, update.submaps_ns, anchors, update.driven_m, update.ground_m, update.point_counts)
+        rows = (
+            update.places,
+            update.submaps_ns,
+            anchors,
+            update.driven_m + self._driven_m,
+            update.ground_m,
+            update.point_counts,
+        )
         for i, (place, submap_ns, anchor, driven_m, ground_m, count) in enumerate(
             zip(*(each.tolist() for each in rows), strict=True)
         ):
@@ -116,7 +133,7 @@ class Atlas:
 
     def _merge_if_crowded(self) -> None:
         """Memory must follow the area and not the laps. A visit is sealed by the next, so its loops have closed."""
-        if len(self._sealed) <= self._merged + CROWDED * len(self._open):
+        if not self._course.is_placed or len(self._sealed) <= self._merged + CROWDED * len(self._open):
             return
         stacks = self._pieces_by_place(self._sealed)
         tiles = [level.as_one_visit() for _, pieces in stacks for level in _levels_of(pieces)]

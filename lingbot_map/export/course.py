@@ -33,11 +33,21 @@ class Course:
 
     def add(self, estimate: Estimate) -> None:
         if self._count == len(self._rows):
-            self._rows = np.concatenate([self._rows, self._rows])
+            self._rows = np.concatenate([self._rows, np.zeros(self._count + 1, POSE)])
         drive = len(self.T_level_odom) - 1
         self._rows[self._count] = drive, estimate.stamp_ns, estimate.health.tracking, estimate.T_odom_base
         self._count += 1
         self.T_level_odom[drive] = estimate.T_map_odom
+
+    def begin_drive(self) -> None:
+        self._first = self._count
+        self.T_level_odom.append(np.eye(4))
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether the drive under way has found its place in the map. The first has from the start."""
+        drive = len(self.T_level_odom) - 1
+        return drive == 0 or bool(np.isfinite(self.graph.corrections[self.graph.drives == drive]).any())
 
     def saved(self, drawn_with: OccupancySettings, doubted: Ints, T_saved_map: Floats) -> Head:
         """With no pose for the doubted sweeps, and in a map frame that is turned about z."""
@@ -60,9 +70,12 @@ class Course:
         return self._first + tried[np.arange(len(tried)), best]
 
     def T_map_odom(self, sweeps: Ints) -> Floats:
-        """At each of these sweeps. The correction runs evenly from one keyframe to the next, so it leaves no seam."""
+        """At each of these sweeps. The correction runs evenly from one keyframe to the next, so it leaves no seam.
+
+        NaN in a drive that has not found its place.
+        """
         drives, stamps_ns = self._rows["drive"][sweeps], self._rows["stamp_ns"][sweeps]
-        corrections = np.zeros((len(sweeps), 4))
+        corrections = np.where(drives[:, None] == 0, np.zeros(4), np.nan)
         for drive in range(len(self.T_level_odom)):
             asked, own = drives == drive, self.graph.drives == drive
             if own.any():

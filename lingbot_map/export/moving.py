@@ -48,8 +48,19 @@ def _resampled(marks: Marks, turn: Floats, shift: Floats, size: Ints) -> Marks:
     inside = np.maximum(np.abs(cols - TILE_CELLS / 2), np.abs(rows - TILE_CELLS / 2)) < TILE_CELLS / 2 + OVERREACH
     cols, rows = (each.clip(0, TILE_CELLS - 1).astype(np.int32) for each in (cols, rows))
     moved = marks.take(rows * TILE_CELLS + cols) * inside
-    blocked = np.flatnonzero(OCCUPIED_MARKS.take(marks))
-    middles = np.column_stack([blocked % TILE_CELLS, blocked // TILE_CELLS]) + 0.5
-    cols, rows = (middles @ turn.T + shift).astype(np.int64).T
-    moved[rows, cols] = marks.take(blocked)
+    _carry_obstacles(marks, moved, turn, shift)
     return moved
+
+
+def _carry_obstacles(marks: Marks, moved: Marks, turn: Floats, shift: Floats) -> None:
+    """Two cells that met at a corner may land apart, and then the one between them is blocked too."""
+    is_blocked = OCCUPIED_MARKS.take(marks)
+    cells = np.argwhere(is_blocked)[:, ::-1]
+    kinds, landed = marks[is_blocked], ((cells + 0.5) @ turn.T + shift).astype(np.int64)
+    moved[landed[:, 1], landed[:, 0]] = kinds
+    for corner in ((1, 1), (-1, 1)):
+        others = (cells + corner).clip(0, TILE_CELLS - 1)
+        beside = ((others + 0.5) @ turn.T + shift).astype(np.int64)
+        parted = is_blocked[others[:, 1], others[:, 0]] & (np.abs(beside - landed).max(axis=1) > 1)
+        cols, rows = (landed + beside)[parted].T // 2
+        moved[rows, cols] = kinds[parted]

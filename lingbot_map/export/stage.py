@@ -44,14 +44,28 @@ class Export:
     def __init__(self, settings: Settings, project: Project | None = None) -> None:
         self._settings = settings
         self._estimates: list[Estimate] = []
+        self._first = self._shift_ns = 0  # of the drive under way: its first estimate, and what its stamps gain there
         self._course = Course(project.head if project else None)
         self._atlas = Atlas(self._course, project.tiles if project else ())
         self._keyframes = list(project.keyframes if project else ())
         self._writer = ProjectWriter()
         self._warnings: dict[str, str] = {}  # by subject
 
+    def begin_drive(self) -> None:
+        """Go on with the map in a new odom frame, whose place in it the graph will find."""
+        self._course.poses["T_odom_base"][self._doubted()] = np.nan
+        self._course.begin_drive()
+        self._atlas.begin_drive()
+        self._first = len(self._estimates)
+
+    @property
+    def is_placed(self) -> bool:
+        return self._course.is_placed
+
     def add_estimate(self, estimate: Estimate) -> None:
-        self._estimates.append(estimate)
+        if self._estimates and len(self._estimates) == self._first:  # in the report, one drive follows another at once
+            self._shift_ns = self._estimates[-1].stamp_ns + 1 - estimate.stamp_ns
+        self._estimates.append(replace(estimate, stamp_ns=estimate.stamp_ns + self._shift_ns))
         self._course.add(estimate)
 
     def add_map(self, update: MapUpdate) -> None:
@@ -75,7 +89,8 @@ class Export:
         """Stamps and poses, spread evenly over the drive up to its latest."""
         poses = self._course.poses
         sweeps = np.arange(len(poses))[:: -(len(poses) // most + 1)][::-1]
-        return list(zip(poses["stamp_ns"][sweeps].tolist(), self._course.T_map_base(sweeps), strict=True))
+        spread = zip(poses["stamp_ns"][sweeps].tolist(), self._course.T_map_base(sweeps), strict=True)
+        return [(stamp_ns, T_map_base) for stamp_ns, T_map_base in spread if np.isfinite(T_map_base).all()]
 
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
@@ -107,7 +122,7 @@ class Export:
 
     def _doubted(self) -> Ints:
         """The sweeps whose poses are not worth keeping, counted from the end."""
-        estimates = self._estimates
+        estimates = self._estimates[self._first :]
         return np.flatnonzero(~believed(estimates)) - len(estimates) if estimates else np.zeros(0, np.int64)
 
     def _write_map(
@@ -128,7 +143,7 @@ class Export:
         """The floor whose ground lies most nearly under the robot at this sweep."""
         if len(floors) == 1 or not len(self._course.poses):
             return 0
-        T_map_base = self._course.T_map_base(np.array([sweep % len(self._course.poses)]))[0]
+        T_map_base = np.nan_to_num(self._course.T_map_base(np.array([sweep % len(self._course.poses)]))[0])
         x, y, z = transform(inverse(self._atlas.T_map_atlas), T_map_base[:3, 3]).tolist()
 
         def distance_m(tile: Tile) -> float:

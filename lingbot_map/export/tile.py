@@ -1,6 +1,7 @@
 """What is known of one place at one level, from one visit or several."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ Place = tuple[int, int]
 # The mark that results from an older (row) and a newer (column) one.
 OVERLAY = np.maximum.outer(np.arange(len(Mark)), np.arange(len(Mark))).astype(np.uint8)
 OVERLAY[Mark.SURELY_OCCUPIED, Mark.SURELY_FREE] = Mark.SURELY_FREE
+# Likewise where two pieces of one visit overlap: neither is newer, so no free edge may cut into a wall.
+BESIDE = np.maximum(OVERLAY, OVERLAY.T)
+BESIDE[Mark.LIKELY_OCCUPIED, Mark.SURELY_FREE] = BESIDE[Mark.SURELY_FREE, Mark.LIKELY_OCCUPIED] = Mark.LIKELY_OCCUPIED
 
 
 class Cloud(NamedTuple):
@@ -57,7 +61,8 @@ class Tile:
         marks, visits = _overlaid(self.marks, newer.marks), newer.visits + self.visits
         if newer.driven_m[0] < self.driven_m[1] and len(newer.visits) == 1:  # pieces of neighbours, drawn together
             mine, theirs = self.visits[0], newer.visits[0]
-            visits = Visit(_overlaid(mine.marks, theirs.marks), mine.clouds + theirs.clouds), *self.visits[1:]
+            visits = Visit(_overlaid(mine.marks, theirs.marks, BESIDE), mine.clouds + theirs.clouds), *self.visits[1:]
+            marks = reduce(_overlaid, (visit.marks for visit in reversed(visits)))
         return replace(
             max(self, newer, key=lambda tile: tile.known_cells),
             driven_m=(self.driven_m[0], newer.driven_m[1]),
@@ -123,8 +128,8 @@ def moved_cloud(points: Floats32, T: Floats) -> Floats32:
     return points @ pose(T[:3, :3]).T.astype(np.float32) + np.append(T[:3, 3], 0.0).astype(np.float32)
 
 
-def _overlaid(older: Marks, newer: Marks) -> Marks:
-    return OVERLAY.take(older * np.uint8(len(Mark)) + newer)
+def _overlaid(older: Marks, newer: Marks, table: Marks = OVERLAY) -> Marks:
+    return table.take(older * np.uint8(len(Mark)) + newer)
 
 
 def grown(mask: Bools) -> Bools:

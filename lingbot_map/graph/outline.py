@@ -19,6 +19,7 @@ ANGLES = 90  # over half a turn, after which a spectrum repeats itself
 RINGS = np.arange(6, 54, 2)
 _ANGLES_RAD = np.arange(ANGLES) * np.pi / ANGLES
 _RING_ROWS, _RING_COLUMNS = (np.rint(np.outer(RINGS, f(_ANGLES_RAD))).astype(np.int64) for f in (np.cos, np.sin))
+_NEARLY_UNSHIFTED = np.arange(-4, 5)
 
 Spectra = NDArray[np.complex64]
 
@@ -76,6 +77,13 @@ def best_shift(spectrum: Spectra, outline: Outline, yaw_rad: float) -> tuple[flo
     best = int(overlaps.argmax())
     x, y = ((cells + SIDE // 2) % SIDE - SIDE // 2 for cells in divmod(best, SIDE))
     return float(overlaps.flat[best]) / max(len(turned), 1), np.array([x * CELL_M, y * CELL_M, 0.0, yaw_rad])
+
+
+def sameness(outline: Outline) -> float:
+    """The share of an outline that can be laid on itself again some metres away: high for long walls and for rows."""
+    overlaps = fft.irfft2(np.abs(spectrum_of(outline.xy)) ** 2)
+    overlaps[np.ix_(_NEARLY_UNSHIFTED, _NEARLY_UNSHIFTED)] = 0
+    return float(overlaps.max()) / max(len(outline.xy), 1)
 
 
 def _cells_of(points: Floats32) -> NDArray[np.int64]:

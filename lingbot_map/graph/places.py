@@ -6,19 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from lingbot_map.arrays import Floats, Ints
+from lingbot_map.arrays import Floats, Floats32, Ints
 from lingbot_map.geometry.level import level_pose
-from lingbot_map.geometry.se3 import inverse
+from lingbot_map.geometry.se3 import inverse, transform
 from lingbot_map.graph.gathering import levelled
 from lingbot_map.graph.outline import Outline, best_shift, likely_yaws_rad, likeness, spectrum_of
 from lingbot_map.graph.registration import Fit, Scan, register, tree_of
 from lingbot_map.graph.solver import map_poses
 from lingbot_map.records.graph import PackedPoints, PoseGraph
+from lingbot_map.records.project import Project
 
 YAW_PEAKS = 2
 LEAST_SHARE = 0.25  # of an outline that must lie on a place's for it to be worth registering
 SAME_M, SAME_RAD = 1.0, 0.1  # poses that differ by less are one answer
-RIVAL_MARGIN = 0.15  # by which the best place's overlap must exceed that of any other
+RIVAL_RATIO, RIVAL_MARGIN = 2.0, 0.01  # any other place must leave this many times as much unexplained, and this more
+NEAR_M = 0.4
 TREES_KEPT = 8
 
 
@@ -34,11 +36,16 @@ class Effort(NamedTuple):
 
 
 class Places:
-    def __init__(self) -> None:
+    def __init__(self, project: Project | None = None) -> None:
         self.fits = 0  # so far, which is a measure of the work done
         self._clouds: list[PackedPoints] = []
         self._outlines: list[Outline] = []
         self._trees: dict[int, KDTree] = {}
+        if project:
+            graph, clouds = project.head.graph, {each.number: each.points for each in project.keyframes}
+            for number, drive in enumerate(graph.drives):
+                points = clouds.get(number, np.zeros((0, 3), np.int16))  # a live run may have dropped it
+                self.add(points, Scan(levelled(points, graph.T_level_odom[drive])).outline)
 
     def add(self, points: PackedPoints, outline: Outline) -> None:
         self._trees.pop(len(self._clouds) - 1, None)  # it has a new neighbour
@@ -47,12 +54,16 @@ class Places:
 
     def match_near(self, scan: Scan, graph: PoseGraph, among: Ints, T_map_scan: Floats) -> Match:
         """Register a scan from a guess, on the keyframe that is nearest to it."""
-        poses = map_poses(graph)[among]
-        nearest = np.linalg.norm(poses[:, :3] - T_map_scan[:3, 3], axis=1).argmin()
-        keyframe, T_map_place = int(among[nearest]), level_pose(poses[nearest])
+        keyframe, T_map_place = _nearest(graph, among, T_map_scan)
         self.fits += 1
         fit = register(scan, self._tree(graph, keyframe), inverse(T_map_place) @ T_map_scan)
         return Match(keyframe, fit, T_map_place @ fit.T_place_scan)
+
+    def share_near(self, points: Floats32, graph: PoseGraph, among: Ints, T_map_points: Floats) -> float:
+        """The share of the points that lie near something in the map: a rough check that is cheap."""
+        keyframe, T_map_place = _nearest(graph, among, T_map_points)
+        in_place = transform(inverse(T_map_place) @ T_map_points, points)
+        return float(np.isfinite(self._tree(graph, keyframe).query(in_place, distance_upper_bound=NEAR_M)[0]).mean())
 
     def recognise(
         self, scan: Scan, graph: PoseGraph, among: Ints, effort: Effort, is_possible: Callable[[int, Floats], bool]
@@ -68,8 +79,8 @@ class Places:
         best = max(matches, key=lambda match: match.fit.overlap, default=None)
         if best is None or not best.fit.is_sound:
             return None
-        rivals = (match for match in matches if not are_same(match.T_map_scan, best.T_map_scan))
-        return None if any(rival.fit.overlap > best.fit.overlap - RIVAL_MARGIN for rival in rivals) else best
+        rivals = (match.fit.overlap for match in matches if not are_same(match.T_map_scan, best.T_map_scan))
+        return best if 1 - max(rivals, default=0.0) > RIVAL_RATIO * (1 - best.fit.overlap) + RIVAL_MARGIN else None
 
     def _guesses(self, scan: Scan, graph: PoseGraph, among: Ints, most: int) -> list[tuple[int, Floats]]:
         """Keyframes and rough poses in the map, the likeliest first."""
@@ -90,13 +101,20 @@ class Places:
         if tree is None:
             drive, parts = graph.drives[keyframe], []
             T_level_odom = graph.T_level_odom[drive]
-            for other in range(max(keyframe - 1, 0), min(keyframe + 2, len(self._clouds))):
+            for other in range(max(keyframe - 1, 0), min(keyframe + 2, len(graph.drives))):
                 if graph.drives[other] == drive:
                     offset = T_level_odom[:3, :3] @ (graph.xyz_odom[other] - graph.xyz_odom[keyframe])
                     parts.append(levelled(self._clouds[other], T_level_odom) + offset)
             tree = tree_of(np.concatenate([*parts, np.zeros((1, 3))]))  # never empty
         self._trees = dict([*self._trees.items(), (keyframe, tree)][-TREES_KEPT:])
         return tree
+
+
+def _nearest(graph: PoseGraph, among: Ints, T_map_scan: Floats) -> tuple[int, Floats]:
+    """A keyframe and its pose."""
+    poses = map_poses(graph)[among]
+    nearest = np.linalg.norm(poses[:, :3] - T_map_scan[:3, 3], axis=1).argmin()
+    return int(among[nearest]), level_pose(poses[nearest])
 
 
 def are_same(T_a: Floats, T_b: Floats) -> bool:

@@ -47,6 +47,7 @@ class Scan:
 class Fit(NamedTuple):
     T_place_scan: Floats
     information: Floats  # (4, 4) of its x, y, z and yaw
+    share: float  # of the probes, those that lie on the place
     overlap: float  # of the probes that face a direction, the share that lie on the place; for the worst direction
     support: float  # how many probes hold the pose in its weakest direction
 
@@ -88,7 +89,8 @@ def register(scan: Scan, place: KDTree, T_place_scan: Floats) -> Fit:
     held, offered = normals[on_place].T @ normals[on_place], normals.T @ normals + 1e-6 * np.eye(3)
     overlap = np.linalg.eigvals(np.linalg.solve(offered, held)).real.min()
     level = J[on_place][:, [0, 1, 2, 5]] / PROBE_NOISE_M
-    return Fit(T_place_scan, level.T @ level, float(overlap), float(np.linalg.eigvalsh(held)[0]))
+    share = float(on_place.sum() / max(len(on_place), 1))
+    return Fit(T_place_scan, level.T @ level, share, float(overlap), float(np.linalg.eigvalsh(held)[0]))
 
 
 def _spread(points: Floats32, most: int) -> Floats32:

@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.level import level_part, level_pose, steps_between
+from lingbot_map.geometry.se3 import pose
 from lingbot_map.graph.gathering import GLIMPSES, Gatherer, levelled
+from lingbot_map.graph.localiser import Localiser
 from lingbot_map.graph.loops import LoopFinder
 from lingbot_map.graph.places import Places
 from lingbot_map.graph.registration import Scan
-from lingbot_map.graph.solver import OUTLIER_CHI2, map_poses, path_lengths_m, solved
+from lingbot_map.graph.solver import OUTLIER_CHI2, level_positions, map_poses, path_lengths_m, solved
 from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate, PoseGraph
+from lingbot_map.records.project import Project
 from lingbot_map.records.tracking import Registered
 from lingbot_map.settings import GraphSettings
 
@@ -22,24 +25,29 @@ JUMP_M = 0.1
 
 
 class Graph:
-    def __init__(self, settings: GraphSettings) -> None:
+    def __init__(self, settings: GraphSettings, project: Project | None = None) -> None:
+        """With a project, the drive goes on with that map once it has found its place there."""
         self._settings = settings
-        self._graph, self._places = EMPTY_GRAPH, Places()
+        self._graph, self._places = project.head.graph if project else EMPTY_GRAPH, Places(project)
         self._gatherer, self._loops = Gatherer(), LoopFinder(self._places)
-        self._correction = np.zeros(4)  # of the latest sweeps
+        self._localiser = Localiser(self._places, self._graph) if project else None
+        self._correction = np.full(4, np.nan if project else 0.0)  # of the latest sweeps
         self._drive, self._T_level_odom = len(self._graph.T_level_odom), np.eye(4)
-        self._paths_m = np.zeros(0)  # along the graph, from the last keyframe to each
+        self._paths_m = np.full(len(self._graph.drives), np.inf)  # along the graph, from the last keyframe to each
         self._sweeps = self._refused = 0
 
     @property
-    def T_map_level(self) -> Floats:
-        return level_pose(self._correction)
+    def T_map_level(self) -> Floats | None:
+        return None if self._localiser else level_pose(self._correction)
 
     def add(self, registered: Registered) -> GraphUpdate | None:
         """Every few metres, returns the graph with one more keyframe."""
         self._sweeps += 1
         self._T_level_odom = registered.estimate.T_map_odom
-        if self._gatherer.add(registered) and len(self._gatherer.glimpses) == GLIMPSES:
+        is_full = self._gatherer.add(registered) and len(self._gatherer.glimpses) == GLIMPSES
+        if self._localiser:
+            self._localiser.add(registered)
+        if is_full or (self._localiser and self._localiser.match and self._gatherer.glimpses):
             return self._add_keyframe()
         return None
 
@@ -68,11 +76,26 @@ class Graph:
             slack_m=middle.slack_m,
             corrections=self._correction,
         )
-        self._paths_m = np.append(self._paths_m + np.diff(self._graph.slack_m[-2:]).sum(), 0.0)
+        self._paths_m = np.append(self._paths_m + np.ptp(self._graph.slack_m[-2:]), 0.0)
         before = map_poses(self._graph)[-1]
-        if self._settings.close_loops and (match := self._loops.find(scan, self._graph, self._paths_m, self._sweeps)):
+        if self._localiser:
+            self._join(self._localiser)
+        elif self._settings.close_loops and (match := self._loops.find(scan, self._graph, self._paths_m, self._sweeps)):
             self._close(match.keyframe, level_part(match.fit.T_place_scan), match.fit.information)
         return GraphUpdate(self._graph, points, _size_m(map_poses(self._graph)[-1] - before) > JUMP_M)
+
+    def _join(self, localiser: Localiser) -> None:
+        """If the drive has been found in the map, put all of it there, and tie the last keyframe to the map's."""
+        if localiser.match is None or localiser.T_map_odom is None:
+            return
+        graph, newer = self._graph, len(self._graph.drives) - 1
+        T_map_newer = localiser.T_map_odom @ pose(self._T_level_odom[:3, :3].T, graph.xyz_odom[newer])
+        found = level_part(T_map_newer)
+        self._correction = level_part(level_pose(found) @ pose(np.eye(3), -level_positions(graph)[newer]))
+        corrections = np.where((graph.drives == self._drive)[:, None], self._correction, graph.corrections)
+        self._graph, self._localiser = replace(graph, corrections=corrections), None
+        older = localiser.match.keyframe
+        self._close(older, steps_between(map_poses(graph)[older], found), localiser.match.fit.information)
 
     def _close(self, older: int, step: Floats, information: Floats) -> None:
         """Add a loop to the last keyframe, unless the rest of the graph will not bend to it."""

@@ -5,6 +5,8 @@ import re
 from lingbot_map.errors import InputError
 
 STAGES = ("adapter", "preprocess", "odometry", "graph", "occupancy", "export")
+LOCALISING = (*STAGES[:3], "localiser")  # the stages in a map that is not to change
+NODES = (*STAGES, "localiser")
 DEFAULT_OUTPUT = "lingbot_map_result"
 READY = "Ready."  # each process prints this once, whatever the log level
 LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes save and end when that parent has gone
@@ -13,6 +15,6 @@ LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes 
 def stages_from(text: str) -> list[str]:
     """The stages that a list such as `adapter,preprocess` names, in their order."""
     names = re.findall(r"[^\s,\[\]]+", text)
-    if not names or not set(names) <= set(STAGES):
-        raise InputError(f"{text!r} is no list of stages. Name one or more of {','.join(STAGES)}.")
-    return [stage for stage in STAGES if stage in names]
+    if not names or not set(names) <= set(NODES):
+        raise InputError(f"{text!r} is no list of stages. Name one or more of {','.join(NODES)}.")
+    return [stage for stage in NODES if stage in names]

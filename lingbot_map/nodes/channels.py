@@ -53,7 +53,7 @@ LINKED = Channel("graph", "lingbot/stage/linked", tuple[Label, Linked | None], 3
 DRAWN = Channel("occupancy", "lingbot/stage/drawn", tuple[Label, Drawn | None], 30)
 IMU_BATCHES = Channel("adapter", "lingbot/stage/imu", ImuSamples, 1000)
 # The one channel that runs backwards, and so is always a topic: the run of odometry that it is for, and T_map_level.
-CORRECTIONS = Channel("", "lingbot/stage/corrections", tuple[int, Floats], 1)
+CORRECTIONS = Channel("", "lingbot/stage/corrections", tuple[int, Floats | None], 1)
 
 
 class Wiring:

@@ -11,12 +11,13 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from lingbot_map.errors import InputError
+from lingbot_map.export.again import resumable
 from lingbot_map.export.keeper import Keeper
 from lingbot_map.export.stage import warm_up
 from lingbot_map.nodes.channels import DRAWN, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, Problem
 from lingbot_map.nodes.map_topics import MapTopics
-from lingbot_map.nodes.parameters import declare_output
+from lingbot_map.nodes.parameters import RESUME, declare_output, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.result_folder import check_writable
@@ -32,6 +33,8 @@ class ExportNode(StageNode):
         self._folder = declare_output(self)
         check_writable(self._folder)
         self._topics = MapTopics(self, self.settings.live.map_frame)
+        saved = declare_saved_map(self, RESUME)
+        self._project = resumable(saved, self.settings) if saved else None
         self._keeper = Keeper(self.settings)
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._jobs: deque[Future[Any]] = deque()
@@ -44,7 +47,7 @@ class ExportNode(StageNode):
         warm_up()
 
     def begin(self) -> None:
-        self._keeper = Keeper(self.settings)
+        self._keeper = Keeper(self.settings, self._project)
         self.meter, self._autosaved_s = self._keeper.meter, monotonic()
 
     def add(self, record: Drawn | None) -> None:

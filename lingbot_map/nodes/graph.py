@@ -1,8 +1,13 @@
 """The node that closes loops."""
 
+from collections.abc import Iterator
+
+from lingbot_map.formats.project import read_project
 from lingbot_map.graph.stage import Graph
 from lingbot_map.meter import Meter
 from lingbot_map.nodes.channels import CORRECTIONS, LINKED, REGISTERED, Outlet, Wiring
+from lingbot_map.nodes.diagnostics import WARN, Problem
+from lingbot_map.nodes.parameters import RESUME, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.records.graph import Linked
 from lingbot_map.records.tracking import Registered
@@ -16,10 +21,12 @@ class GraphNode(StageNode):
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
         self._corrections = Outlet(self, wiring, CORRECTIONS)
-        self._loops = 0
+        saved = declare_saved_map(self, RESUME)
+        self._project = read_project(saved, with_tiles=False) if saved else None
+        self._stage, self._loops = Graph(self.settings.graph), 0
 
     def begin(self) -> None:
-        self._stage = Graph(self.settings.graph)
+        self._stage = Graph(self.settings.graph, self._project)
         self.meter, self._loops = Meter(self.stage_name, self._stage.warnings), 0
 
     def add(self, record: Registered) -> None:
@@ -30,6 +37,10 @@ class GraphNode(StageNode):
 
     def flush(self) -> None:
         self.send(Linked(None, self.meter.timed(self._stage.flush)))
+
+    def problems(self) -> Iterator[Problem]:
+        if self._stage.T_map_level is None:
+            yield WARN, "The robot has not found its place in the saved map yet. Drive to a spot that it holds."
 
     def figures(self) -> dict[str, object]:
         return {"loop_closures": self._loops}

@@ -24,6 +24,7 @@ ARGUMENTS = {
     "imu": ("", "The Imu topic. Empty: as in params_file, else imu/data."),
     "params_file": (str(CONFIG / "vlp16.yaml"), "A YAML file of settings."),
     "output": (DEFAULT_OUTPUT, "The folder for the result. An earlier result in it is moved aside."),
+    "resume": ("", "A result folder whose map is to go on."),
     "rviz": ("false", "Whether to start RViz2."),
     "use_sim_time": ("false", "Whether to follow /clock."),
     "composed": ("false", "Whether to run all nodes in one process."),
@@ -43,7 +44,9 @@ def declared(arguments: Mapping[str, tuple[str | None, str]]) -> list[Action]:
 class Session:
     """One launch's arguments. They are checked here, once, so that a mistake stops the launch with one line."""
 
-    def __init__(self, context: LaunchContext) -> None:
+    def __init__(self, context: LaunchContext, folders: tuple[str, ...] = ("output", "resume")) -> None:
+        """Only those `folders` go to the nodes: a launch file that includes ours may have a `map` of its own."""
+        self._folders = folders
         self.given: dict[str, str] = dict(context.launch_configurations)
         topics = [f"adapter.{name}_topic={self.given[name]}" for name in ("points", "imu") if self.given[name]]
         self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics)
@@ -63,7 +66,7 @@ class Session:
     def stage_nodes(self) -> list[Node]:
         """If one ends, so does the launch, which saves the map."""
         stages = stages_from(self.given["stages"])
-        values = values_of(self.settings) | {"output": self.given["output"]}
+        values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
         return [
             self.node(
                 "lingbot_map",

@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from lingbot_map.errors import InputError
-from lingbot_map.nodes import LAUNCHER_PID, READY, STAGES, stages_from
+from lingbot_map.nodes import LAUNCHER_PID, NODES, READY, stages_from
 from lingbot_map.nodes.channels import Wiring
 from lingbot_map.nodes.loop import Loop
 from lingbot_map.nodes.stage_node import StageNode
@@ -66,7 +66,7 @@ def _serve(nodes: list[StageNode]) -> None:
             if launcher and launcher != str(os.getppid()):  # on SIGTERM, ros2 launch leaves without a word
                 stops_s.append(monotonic())
         for node in nodes:
-            last_s = stops_s[0] + PATIENCE_S + MORE_PATIENCE_S * STAGES.index(node.stage_name)
+            last_s = stops_s[0] + PATIENCE_S + MORE_PATIENCE_S * NODES.index(node.stage_name)
             while node.awaits_input() and monotonic() < last_s:
                 loop.turn()
             node.finish()

@@ -75,7 +75,8 @@ class MapTopics:
                 view.version = keeper.version
 
     def _publish_path(self, poses: list[tuple[int, Floats]], _: int) -> None:
-        self._path.publish(path_message(poses, self._frame))
+        if poses:
+            self._path.publish(path_message(poses, self._frame))
 
     def _publish_cloud(self, cloud: Floats32, stamp_ns: int) -> None:
         thinned = cloud[:: len(cloud) // MOST_POINTS + 1]

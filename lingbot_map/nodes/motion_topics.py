@@ -26,6 +26,7 @@ QUEUED_TRANSFORMS = 200
 class MotionTopics:
     def __init__(self, node: LoopNode, settings: LiveSettings) -> None:
         self._map_frame, self._links = settings.map_frame, Links(settings)
+        self.is_in_map = True  # while it is not, nothing is said about the map frame
         self._odometry = node.create_publisher(Odometry, "lingbot/odometry", 50)
         self._pose = node.create_publisher(PoseWithCovarianceStamped, "lingbot/pose", 50)
         self._tf = node.create_publisher(TFMessage, "/tf", 100)
@@ -43,19 +44,20 @@ class MotionTopics:
         self._links.forget_poses()
 
     def publish_pose(self, estimate: Estimate) -> None:
-        if self._pose.get_subscription_count():
+        if self.is_in_map and self._pose.get_subscription_count():
             self._pose.publish(pose_bytes(_in_map(estimate), self._map_frame))
 
     def publish_correction(self, estimate: Estimate) -> None:
         self._static.drain()
         self._others.drain()
-        self._broadcast(self._links.map_link(estimate), estimate.stamp_ns + AHEAD_NS)
+        link = self._links.map_link(estimate)
+        self._broadcast(link if self.is_in_map else None, estimate.stamp_ns + AHEAD_NS)
 
     def publish_state(self, state: Estimate) -> None:
         """If the odom frame is another node's, our pose is not in it, and is given in the map frame."""
         link = self._links.odom_link(state.T_odom_base)
         self._broadcast(link, state.stamp_ns)
-        if self._odometry.get_subscription_count():
+        if (link or self.is_in_map) and self._odometry.get_subscription_count():
             state, frame = (state, link.parent) if link else (_in_map(state), self._map_frame)
             self._odometry.publish(odometry_bytes(state, frame))
 

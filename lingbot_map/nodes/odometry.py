@@ -8,10 +8,12 @@ from time import time_ns
 import numpy as np
 
 from lingbot_map.arrays import Floats
+from lingbot_map.graph.patience import Patience
 from lingbot_map.meter import Meter
 from lingbot_map.nodes.channels import CORRECTIONS, IMU_BATCHES, PREPARED, REGISTERED, Inlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
 from lingbot_map.nodes.motion_topics import MotionTopics
+from lingbot_map.nodes.parameters import MAP, RESUME, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.nodes.sweep_topics import SweepTopics
 from lingbot_map.occupancy import scan
@@ -33,6 +35,8 @@ class OdometryNode(StageNode):
         self._imu = ImuHistory()
         self._steady = SteadyOdometry(self._imu)
         self._batches = Inlet(self, wiring, IMU_BATCHES, self._on_imu)
+        self._is_localising = bool(declare_saved_map(self, MAP))
+        self._is_in_saved_map = bool(declare_saved_map(self, RESUME)) or self._is_localising
         self._corrections = Inlet(self, wiring, CORRECTIONS, self._on_correction)
         self._motion, self._sweeps = MotionTopics(self, self.settings.live), SweepTopics(self, self.settings)
         self._lately: list[tuple[Health, float]] = []  # since the last report, each with its latency in ms
@@ -48,7 +52,8 @@ class OdometryNode(StageNode):
         self.meter = Meter(self.stage_name, self._stage.warnings)
         self._steady.begin_map()
         self._motion.begin_map()
-        self._previous_ns, self._T_map_level = 0, np.eye(4)
+        self._previous_ns, self._patience = 0, Patience()
+        self._T_map_level: Floats | None = None if self._is_in_saved_map else np.eye(4)
 
     def add(self, record: Prepared) -> None:
         self._rig = record.capture.rig
@@ -57,7 +62,10 @@ class OdometryNode(StageNode):
             self._batches.drain()
             record = replace(record, capture=self._imu.bridged(record.capture))
         self._previous_ns = record.capture.sweep.stamp_ns
-        self._publish(self.meter.sweep(self._stage.add, record))
+        sweeps = self.meter.sweep(self._stage.add, record)
+        self._publish(sweeps)
+        if self._is_localising and self._patience.ends_with(sweeps):
+            self.begin_map()
 
     def flush(self) -> None:
         if self.meter.sweeps:
@@ -97,7 +105,7 @@ class OdometryNode(StageNode):
         self._imu.add(samples)
         self._advance()
 
-    def _on_correction(self, correction: tuple[int, Floats]) -> None:
+    def _on_correction(self, correction: tuple[int, Floats | None]) -> None:
         run, T_map_level = correction
         if run and run == self._run:
             self._T_map_level = T_map_level
@@ -108,11 +116,14 @@ class OdometryNode(StageNode):
 
     def _publish(self, sweeps: list[Registered]) -> None:
         for registered in sweeps:
-            estimate = replace(registered.estimate, T_map_odom=self._T_map_level @ registered.estimate.T_map_odom)
+            estimate, T_map_level = registered.estimate, self._T_map_level
+            self._motion.is_in_map = T_map_level is not None and (estimate.health.tracking or not self._is_localising)
+            if T_map_level is not None:
+                estimate = replace(estimate, T_map_odom=T_map_level @ estimate.T_map_odom)
             self._motion.publish_pose(estimate)
             self._lately.append((estimate.health, (time_ns() - self.label.published_ns) * 1e-6))
             self._motion.publish_correction(self._steady.add(estimate, self._rig.T_base_imu))
             if not estimate.health.imu_used:
                 self._advance()
-            self._sweeps.publish(replace(registered, estimate=estimate))
+            self._sweeps.publish(replace(registered, estimate=estimate), self._motion.is_in_map)
             self.send(registered)

@@ -11,6 +11,8 @@ from lingbot_map.nodes import DEFAULT_OUTPUT
 from lingbot_map.settings import Settings
 
 OUTPUT = "output"  # the result folder, which only the export node uses
+RESUME = "resume"  # a result folder whose map is to go on
+MAP = "map"  # one in whose map the robot is to be localised
 
 
 def declare_settings(node: Node) -> Settings:
@@ -22,7 +24,7 @@ def declare_settings(node: Node) -> Settings:
     given = {
         name: () if parameter.value is None else parameter.value  # an empty list arrives without a value
         for name, parameter in overrides.items()
-        if name.split(".")[0] not in (*NOT_SETTINGS, OUTPUT)
+        if name.split(".")[0] not in (*NOT_SETTINGS, OUTPUT, RESUME, MAP)
     }
     settings = settings_from(given)
     for name, value in values_of(settings).items():
@@ -36,6 +38,13 @@ def declare_output(node: Node) -> Path:
         folder += node.get_namespace()  # so that two robots do not share it
     _declare(node, OUTPUT, folder, "The folder for the result.", "text")
     return Path(folder).expanduser().absolute()
+
+
+def declare_saved_map(node: Node, name: str) -> Path | None:
+    folder = str(node.get_parameter(name).value) if node.has_parameter(name) else ""
+    _declare(node, name, folder, "The result folder of a saved map, if any.", "text")
+    path = Path(folder).expanduser().absolute()
+    return (path.parent if path.is_file() else path) if folder else None
 
 
 def _declare(node: Node, name: str, value: object, description: str, takes: str) -> None:

@@ -21,7 +21,7 @@ class SweepTopics:
             node.create_publisher(PointCloud2, f"lingbot/{name}", 2) for name in ("sweep", "features", "matches")
         )
 
-    def publish(self, registered: Registered) -> None:
+    def publish(self, registered: Registered, is_in_map: bool) -> None:
         estimate, sweep, matches = registered.estimate, registered.sweep, registered.matches
 
         def publish_in_map(publisher: Publisher, points: Floats32, field: str, values: np.ndarray) -> None:
@@ -32,6 +32,8 @@ class SweepTopics:
         if self._scan.get_subscription_count():
             ranges_m = obstacle_ranges(sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._band)
             self._scan.publish(scan_message(ranges_m, self._band.max_range_m, estimate))
+        if not is_in_map:
+            return
         if self._sweep.get_subscription_count():
             publish_in_map(self._sweep, sweep.points, "intensity", sweep.intensity)
         if self._features.get_subscription_count():

@@ -12,3 +12,8 @@ class StageStatus:
     cpu_s: float
     warnings: tuple[str, ...]  # whole sentences
     cut_short: bool = False  # its input broke off; a warning says why
+
+    def plus(self, later: "StageStatus") -> "StageStatus":
+        """Of two recordings together."""
+        warnings = tuple(dict.fromkeys(self.warnings + later.warnings))
+        return StageStatus(self.stage, self.sweeps + later.sweeps, self.cpu_s + later.cpu_s, warnings, later.cut_short)
