@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.qos import QoSProfile
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.nav2_map import read_nav2_map
@@ -32,7 +33,7 @@ class LocaliserNode(StageNode):
         self._frame = self.settings.live.map_frame
         GridTopics(self, self._frame).publish_whole(read_nav2_map(folder / "map.yaml"), 0)
         self._corrections = Outlet(self, wiring, CORRECTIONS)
-        self.read(PoseWithCovarianceStamped, "initialpose", 1, self._on_initial_pose)
+        self.read(PoseWithCovarianceStamped, "initialpose", QoSProfile(depth=1), self._on_initial_pose)
 
     def begin(self) -> None:
         self._stage.begin()
