@@ -13,7 +13,8 @@ from lingbot_map.nodes import READY
 from lingbot_map.nodes.launching import CONFIG, Session
 from lingbot_map.sensors.bag import open_bag
 
-DISCOVERY_S, LAST_ACK_MS = "2", "3000"
+DISCOVERY_S = "4"  # a busy host can miss a new participant, and Fast DDS announces it again only after 3 s
+LAST_ACK_MS = "3000"
 
 
 def bag_player(session: Session) -> Action:
