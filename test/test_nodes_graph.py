@@ -54,6 +54,7 @@ def test_a_live_drive_goes_on_with_a_map_as_the_command_does(robot, lingbot_map,
 def test_the_robot_is_found_in_a_map_that_stays_as_it_is(robot, built, drive, later_drive, is_launched):
     before = {file.name: file.read_bytes() for file in built.iterdir()}
     if is_launched:
+        pytest.importorskip("launch_ros")
         if "lingbot_map" not in pytest.importorskip("ament_index_python").get_packages_with_prefixes():
             pytest.skip("needs the package built with colcon and its workspace sourced")
         robot.start("ros2", "launch", "-n", "lingbot_map", "localization.launch.py", f"map:={built}/map.yaml")
