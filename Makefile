@@ -3,17 +3,27 @@ PYTHON ?= python3
 DEMO := .venv
 TEST := .venv-test$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 
-.PHONY: demo test docs clean
+# ROS brings pytest plugins that fail under a newer pytest, and the tests need none.
+PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(TEST)/bin/python -m pytest
+
+.PHONY: demo test test-nodes test-others docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/lingbot-map demo --output out/demo --force
 
-# ROS brings pytest plugins that fail under a newer pytest, and the tests need none.
+# The demo compiles the kernels once. Then the node tests, which mostly wait, run beside the others.
 test: $(TEST)/ready
 	$(TEST)/bin/python -m ruff check .
 	$(TEST)/bin/python -m ruff format --check .
 	$(TEST)/bin/python -m mypy
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(TEST)/bin/python -m pytest
+	$(TEST)/bin/python -m lingbot_map demo --output out/test --force
+	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-nodes test-others
+
+test-nodes: $(TEST)/ready
+	$(PYTEST) test/test_nodes*.py
+
+test-others: $(TEST)/ready
+	$(PYTEST) --ignore-glob 'test/test_nodes*.py'
 
 docs: $(DEMO)/ready
 	$(DEMO)/bin/python docs/settings_page.py
