@@ -23,9 +23,10 @@ def bag_player(session: Session) -> Action:
     if not (rate.replace(".", "", 1).isdecimal() and float(rate) > 0):
         raise InputError(f"rate cannot be {rate!r}. Give a number above 0, such as 1.5.")
     with open_bag(path, session.settings.adapter, option="{}:=") as bag:
-        adapter = replace(session.settings.adapter, points_topic=bag.points_topic, imu_topic=bag.imu_topic)
-        session.settings = replace(session.settings, adapter=adapter)
-        topics, static_topics = [*filter(None, [bag.points_topic, bag.imu_topic])], bag.static_topics
+        points_topic, imu_topic = bag.points.name, bag.imu.name if bag.imu else ""
+        topics, static_topics = [*filter(None, [points_topic, imu_topic])], [topic.name for topic in bag.static]
+    adapter = replace(session.settings.adapter, points_topic=points_topic, imu_topic=imu_topic)
+    session.settings = replace(session.settings, adapter=adapter)
     tf_static = (
         f"/{session.namespace}/tf_static" if session.namespace and session.flag("namespaced_tf") else "/tf_static"
     )
