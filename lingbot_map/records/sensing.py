@@ -18,9 +18,10 @@ class Sweep:
     times_s: Floats32  # (N,) relative to the stamp, so at most 0; all 0 in a cloud with no skew
     intensity: Floats32  # (N,) 0 where the driver gives none
     rings: NDArray[np.uint8]  # (N,) the laser that fired; all 0 where the driver gives none
+    times_guessed: bool = False  # from the azimuth, since the cloud has none
 
     def with_points(self, points: Floats32) -> "Sweep":
-        return Sweep(self.stamp_ns, self.frame, points, self.times_s, self.intensity, self.rings)
+        return Sweep(self.stamp_ns, self.frame, points, self.times_s, self.intensity, self.rings, self.times_guessed)
 
 
 @dataclass(frozen=True)
