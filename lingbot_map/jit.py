@@ -40,8 +40,11 @@ def lean_kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Compile a lean step into the kernels that call it. Called from Python, it stays Python."""
-    return register_jitable(**LEAN)(function)
+    """Compile a lean step into the kernels that call it. Called from Python, it stays Python.
+
+    Left as a function of its own, it would round one way in the run that compiles it and another from the cache.
+    """
+    return register_jitable(forceinline=True, **LEAN)(function)
 
 
 def with_operators(record: Record) -> Record:
