@@ -22,6 +22,10 @@ def setting(default: Any, help: str, **spec: Any) -> Any:
 class AdapterSettings:
     points_topic: str = setting("", "The PointCloud2 topic. Empty: a bag's only one; live, /velodyne_points.")
     imu_topic: str = setting("", "The Imu topic. Empty: a bag's only one; live, /imu/data.")
+    odom_topic: str = setting("", "The wheels' Odometry topic. Empty: a bag's only one or /odom, else tf; live, /odom.")
+    scan_topic: str = setting(
+        "", "A 2D laser's LaserScan topic. Empty: the only one of a bag that has no clouds; live, /scan."
+    )
     base_frame: str = setting(
         "", "The robot's frame. Empty: base_link if the static transforms have it, else their root, else the LiDAR's."
     )
@@ -30,6 +34,13 @@ class AdapterSettings:
     )
     quat_imu_lidar_xyzw: tuple[float, ...] = setting(
         (), "The LiDAR's orientation in the IMU's frame. Empty: from /tf_static.", lengths=(0, 4)
+    )
+    xyz_rpy_base_laser: tuple[float, ...] = setting(
+        (),
+        "A 2D laser's x, y, z, roll, pitch and yaw in the base frame. Empty: from tf.",
+        unit="m, rad",
+        limits=(-20.0, 20.0),
+        lengths=(0, 6),
     )
 
 

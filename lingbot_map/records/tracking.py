@@ -66,6 +66,7 @@ class Estimate:
     gyro_bias_rad_s: Floats  # (3,)
     accel_bias_m_s2: Floats  # (3,)
     health: Health
+    is_planar: bool = False  # of a 2D laser, which has no IMU and whose sweeps lie in a level plane
 
 
 @dataclass(frozen=True)
