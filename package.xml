@@ -23,7 +23,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
 
-  <!-- numba, rosbags, typer and rich come from pip: see docs/robot.md. -->
+  <!-- numba, mcap, rosbags, typer and rich come from pip: see docs/robot.md. -->
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

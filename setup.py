@@ -28,6 +28,8 @@ setup(
         shared("config", "*.*"),
     ],
     install_requires=[
+        "apsw",
+        "mcap>=1.2",
         "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside NumPy 1.21, then refuses it
         "numpy>=1.21",
         "pillow>=9",
@@ -36,8 +38,12 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.8",
         "typer>=0.16",
+        "zstandard",
     ],
-    extras_require={"test": ["mypy", "pytest", "ruff", "types-PyYAML"]},
+    extras_require={
+        "test": ["mypy", "pytest", "ruff", "types-PyYAML", "velodyne-decoder>=3"],
+        "velodyne": ["velodyne-decoder>=3"],
+    },
     entry_points={
         "console_scripts": ["lingbot-map = lingbot_map.entry:command", "lingbot-node = lingbot_map.entry:node"]
     },
