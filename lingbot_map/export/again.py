@@ -10,6 +10,7 @@ from lingbot_map.records.project import Project
 from lingbot_map.settings import Settings
 
 CHANGEABLE = ("resolution_m", "step_height_m", "robot_height_m")
+KEPT = (*CHANGEABLE, "max_slope_deg")  # by a resumed drive, or it would free what blocks the map's own robot
 
 
 def export_again(project: Project, settings: Settings, folder: Path) -> list[str]:
@@ -38,9 +39,11 @@ def export_again(project: Project, settings: Settings, folder: Path) -> list[str
 def resumable(folder: Path, settings: Settings) -> Project:
     """The project in a result folder, if a drive with these settings can go on with it."""
     project = read_project(folder)
-    if (resolution_m := project.head.drawn_with.resolution_m) != settings.occupancy.resolution_m:
+    drawn = project.head.drawn_with
+    if changed := [name for name in KEPT if getattr(drawn, name) != getattr(settings.occupancy, name)]:
+        values = " and ".join(f"occupancy.{name}={getattr(drawn, name):g}" for name in changed)
         raise InputError(
-            f"The map in {folder} was drawn at {resolution_m:g} m, and can only go on at that. "
-            f"Set occupancy.resolution_m={resolution_m:g}."
+            f"The map in {folder} was drawn with {values}, and can only go on so. "
+            f"Set that, or take the settings from {folder / 'settings.yaml'}."
         )
     return project

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lingbot_map import __version__
-from lingbot_map.arrays import Floats
+from lingbot_map.arrays import Floats, Ints
 from lingbot_map.export.findings import failure, findings, remarks, verdict
 from lingbot_map.export.report_figures import bar_chart, line_chart, map_figure
 from lingbot_map.formats.atomic import atomic_write
@@ -18,6 +18,7 @@ from lingbot_map.records.mapping import Grid
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Estimate, Health
 
+UNPLACED = "Incomplete: a drive has found no place in the map, and is not part of it."
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white; max-width: 64rem; margin: 2rem auto;
        padding: 0 1rem }
@@ -36,12 +37,16 @@ def write_report(
     folder: Path,
     estimates: Sequence[Estimate],
     T_map_base: Floats,
+    drives: Ints,
     grid: Grid | None,
     statuses: Sequence[StageStatus],
     loops: int,
 ) -> None:
-    """Write both reports of a run that has at least one pose."""
-    summary = _summary(estimates, T_map_base, statuses, loops)
+    """Write both reports of a run that has at least one sweep. A sweep with no pose in the map has NaN."""
+    summary = _summary(estimates, _length_m(T_map_base, drives), statuses, loops)
+    if not set(drives[np.isfinite(T_map_base[:, 0, 0])]) >= set(drives):
+        summary.update(verdict=UNPLACED, failed=True)
+    T_map_base = _held(T_map_base)
     summary["warnings"] += remarks(grid, T_map_base[:, :2, 3]) if grid else []
     with atomic_write(folder / "report.json") as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
@@ -49,8 +54,21 @@ def write_report(
         file.write(_page(summary, estimates, T_map_base, grid).encode(errors="replace"))
 
 
+def _held(poses: Floats) -> Floats:
+    """With the last known pose in the place of each that is not."""
+    latest = np.maximum.accumulate(np.arange(len(poses)) * np.isfinite(poses[:, 0, 0]))
+    return np.nan_to_num(poses[latest])
+
+
+def _length_m(T_map_base: Floats, drives: Ints) -> float:
+    """Without the jumps from one drive to the next."""
+    is_known = np.isfinite(T_map_base[:, 0, 0])
+    steps_m = np.linalg.norm(np.diff(T_map_base[is_known, :3, 3], axis=0), axis=1)
+    return float(steps_m[np.diff(drives[is_known]) == 0].sum())
+
+
 def _summary(
-    estimates: Sequence[Estimate], T_map_base: Floats, statuses: Sequence[StageStatus], loops: int
+    estimates: Sequence[Estimate], length_m: float, statuses: Sequence[StageStatus], loops: int
 ) -> dict[str, Any]:
     sweeps = max([len(estimates), *(status.sweeps for status in statuses)])
     cut_short = any(status.cut_short for status in statuses)
@@ -60,7 +78,7 @@ def _summary(
         "sweeps": sweeps,
         "sweeps_used": sum(bool(estimate.health.tracking) for estimate in estimates),
         "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),
-        "path_length_m": round(float(np.linalg.norm(np.diff(T_map_base[:, :3, 3], axis=0), axis=1).sum()), 3),
+        "path_length_m": round(length_m, 3),
         "loop_closures": loops,
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],

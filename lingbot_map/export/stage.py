@@ -107,7 +107,8 @@ class Export:
         T_saved_map = self._T_saved_map(floors)
         T_map_base, grid, written = self._write_map(folder, floors, T_saved_map)
         statuses, loops = self._with_own_warnings(statuses), len(self._course.graph.loop_ends)
-        write_report(folder, self._estimates, _held(T_map_base[-len(self._estimates) :]), grid, statuses, loops)
+        own = slice(-len(self._estimates), None)  # the sweeps of this run
+        write_report(folder, self._estimates, T_map_base[own], self._course.poses["drive"][own], grid, statuses, loops)
         if self._keyframes:
             written.append(self._writer.write(project_folder or folder, self.project(T_saved_map)))
         _remove_all_but(written, folder)
@@ -215,12 +216,6 @@ class Export:
         own = next((status for status in statuses if status.stage == "export"), StageStatus("export", 0, 0.0, ()))
         others = [status for status in statuses if status is not own]
         return [*others, replace(own, warnings=tuple(self.warnings()))]
-
-
-def _held(poses: Floats) -> Floats:
-    """With the last known pose in the place of each that is not."""
-    latest = np.maximum.accumulate(np.arange(len(poses)) * np.isfinite(poses[:, 0, 0]))
-    return np.nan_to_num(poses[latest])
 
 
 def _remove_all_but(written: list[Path], folder: Path) -> None:

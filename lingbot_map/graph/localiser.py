@@ -11,7 +11,7 @@ from lingbot_map.graph.places import Effort, Match, Places, are_same
 from lingbot_map.graph.registration import LEAST_SUPPORT, Scan, can_be_placed
 from lingbot_map.graph.solver import map_poses
 from lingbot_map.records.graph import PoseGraph
-from lingbot_map.records.tracking import Registered
+from lingbot_map.records.tracking import Estimate, Registered
 
 EFFORT = Effort(outlines=24, fits=6)
 PATIENCE_NS = 250_000_000  # a robot that stands still is checked too
@@ -50,12 +50,14 @@ class Localiser:
         self._T_map_suggested, self.T_map_odom, self._T_map_doubted = T_map_base, None, None
         self._due, self._searches = max(self._gatherer.taken, GLIMPSES), 0
 
+    def carry_on(self, T_map_base: Floats, estimate: Estimate) -> None:
+        """Follow the robot from a pose that is known, with no search. Its tilt is ignored."""
+        self.T_map_odom = _T_map_odom(level_pose(level_part(T_map_base)), estimate)
+
     def add(self, registered: Registered) -> None:
         estimate = registered.estimate
         if self._T_map_suggested is not None:
-            T_level_base = level_pose(level_part(estimate.T_map_odom @ estimate.T_odom_base))
-            self._T_map_hinted = self._T_map_suggested @ inverse(T_level_base) @ estimate.T_map_odom
-            self._T_map_suggested = None
+            self._T_map_hinted, self._T_map_suggested = _T_map_odom(self._T_map_suggested, estimate), None
         if not self._gatherer.add(registered):
             return
         if self.T_map_odom is not None and self._was_carried_off(self.T_map_odom):
@@ -117,3 +119,9 @@ class Localiser:
             return bool(np.hypot(x, y) < HINT_M and abs(yaw) < HINT_RAD)
 
         return self._places.recognise(scan, self._graph, self._among[near], EFFORT, is_possible) if near.any() else None
+
+
+def _T_map_odom(T_map_base: Floats, estimate: Estimate) -> Floats:
+    """Given the base's level pose at this estimate."""
+    T_level_base = level_pose(level_part(estimate.T_map_odom @ estimate.T_odom_base))
+    return T_map_base @ inverse(T_level_base) @ estimate.T_map_odom

@@ -26,17 +26,18 @@ class LoopFinder:
 
     def find(self, scan: Scan, graph: PoseGraph, paths_m: Floats, sweep: int) -> Match | None:
         """For the graph's last keyframe, which lies so far along the graph from each one."""
-        asked, self._T_map_unconfirmed = self._T_map_unconfirmed, None
-        if sweep < self._free_at and asked is None:
+        if sweep < self._free_at and self._T_map_unconfirmed is None:
             return None
         fits = self._places.fits
-        match = self._search(scan, graph, paths_m, asked)
+        match = self.search(scan, graph, len(paths_m) - 1, paths_m)
         self._free_at = max(self._free_at, sweep - SAVED_FITS * SWEEPS_PER_FIT)
         self._free_at += (self._places.fits - fits) * SWEEPS_PER_FIT
         return match
 
-    def _search(self, scan: Scan, graph: PoseGraph, paths_m: Floats, asked: Floats | None) -> Match | None:
-        poses = map_poses(graph)
+    def search(self, scan: Scan, graph: PoseGraph, newer: int, paths_m: Floats) -> Match | None:
+        """For any keyframe, among those before it, whatever the cost. Ask for neighbours in turn."""
+        asked, self._T_map_unconfirmed = self._T_map_unconfirmed, None
+        poses, paths_m = map_poses(graph)[: newer + 1], paths_m[: newer + 1]
         T_map_scan, apart = level_pose(poses[-1]), np.abs(poses[:, :3] - poses[-1, :3])
         aside_m, drifts = np.hypot(apart[:, 0], apart[:, 1]), DRIFT_AT_ONCE + paths_m[:, None] * DRIFT_PER_M
         in_reach = (aside_m < NEAR_M + drifts[:, 0]) & (apart[:, 2] < NEAR_M / 4 + drifts[:, 1])

@@ -52,6 +52,9 @@ class Places:
         self._clouds.append(points)
         self._outlines.append(outline)
 
+    def scan_of(self, graph: PoseGraph, keyframe: int) -> Scan:
+        return Scan(levelled(self._clouds[keyframe], graph.T_level_odom[graph.drives[keyframe]]))
+
     def match_near(self, scan: Scan, graph: PoseGraph, among: Ints, T_map_scan: Floats) -> Match:
         """Register a scan from a guess, on the keyframe that is nearest to it."""
         keyframe, T_map_place = _nearest(graph, among, T_map_scan)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.level import level_part, level_pose, steps_between
 from lingbot_map.geometry.se3 import pose
+from lingbot_map.graph.cut import pose_across_cut
 from lingbot_map.graph.gathering import GLIMPSES, Gatherer, levelled
 from lingbot_map.graph.localiser import Localiser
 from lingbot_map.graph.loops import LoopFinder
@@ -31,6 +32,7 @@ class Graph:
         self._graph, self._places = project.head.graph if project else EMPTY_GRAPH, Places(project)
         self._gatherer, self._loops = Gatherer(), LoopFinder(self._places)
         self._localiser = Localiser(self._places, self._graph) if project else None
+        self._head = project.head if project else None  # until the first sweep
         self._correction = np.full(4, np.nan if project else 0.0)  # of the latest sweeps
         self._drive, self._T_level_odom = len(self._graph.T_level_odom), np.eye(4)
         self._paths_m = np.full(len(self._graph.drives), np.inf)  # along the graph, from the last keyframe to each
@@ -46,6 +48,9 @@ class Graph:
         self._T_level_odom = registered.estimate.T_map_odom
         is_full = self._gatherer.add(registered) and len(self._gatherer.glimpses) == GLIMPSES
         if self._localiser:
+            if self._head and (T_map_base := pose_across_cut(self._head, registered.estimate)) is not None:
+                self._localiser.carry_on(T_map_base, registered.estimate)
+            self._head = None
             self._localiser.add(registered)
         if is_full or (self._localiser and self._localiser.match and self._gatherer.glimpses):
             return self._add_keyframe()
@@ -77,11 +82,11 @@ class Graph:
             corrections=self._correction,
         )
         self._paths_m = np.append(self._paths_m + np.ptp(self._graph.slack_m[-2:]), 0.0)
-        before = map_poses(self._graph)[-1]
+        before, newer = map_poses(self._graph)[-1], len(self._paths_m) - 1
         if self._localiser:
             self._join(self._localiser)
         elif self._settings.close_loops and (match := self._loops.find(scan, self._graph, self._paths_m, self._sweeps)):
-            self._close(match.keyframe, level_part(match.fit.T_place_scan), match.fit.information)
+            self._close(match.keyframe, newer, level_part(match.fit.T_place_scan), match.fit.information)
         return GraphUpdate(self._graph, points, _size_m(map_poses(self._graph)[-1] - before) > JUMP_M)
 
     def _join(self, localiser: Localiser) -> None:
@@ -95,18 +100,30 @@ class Graph:
         corrections = np.where((graph.drives == self._drive)[:, None], self._correction, graph.corrections)
         self._graph, self._localiser = replace(graph, corrections=corrections), None
         older = localiser.match.keyframe
-        self._close(older, steps_between(map_poses(graph)[older], found), localiser.match.fit.information)
+        self._close(older, newer, steps_between(map_poses(graph)[older], found), localiser.match.fit.information)
+        if self._settings.close_loops:
+            self._close_behind()
 
-    def _close(self, older: int, step: Floats, information: Floats) -> None:
-        """Add a loop to the last keyframe, unless the rest of the graph will not bend to it."""
-        poses, newer = map_poses(self._graph), len(self._graph.drives) - 1
+    def _close_behind(self) -> None:
+        """The loops that the drive passed before it was found, from the latest back to its start."""
+        loops = LoopFinder(self._places)
+        for newer in np.flatnonzero(self._graph.drives == self._drive)[-2::-1].tolist():
+            scan, paths_m = self._places.scan_of(self._graph, newer), path_lengths_m(self._graph, newer)
+            if match := loops.search(scan, self._graph, newer, paths_m):
+                self._close(match.keyframe, newer, level_part(match.fit.T_place_scan), match.fit.information)
+
+    def _close(self, older: int, newer: int, step: Floats, information: Floats) -> None:
+        """Add a loop, unless the rest of the graph will not bend to it."""
+        poses = map_poses(self._graph)
         graph = _with_rows(self._graph, loop_ends=(older, newer), loop_steps=step, loop_information=information)
-        if _size_m(steps_between(steps_between(poses[older], poses[newer]), step)) > NOISE_M:
+        asked_m = _size_m(steps_between(steps_between(poses[older], poses[newer]), step))
+        if asked_m > NOISE_M or graph.drives[older] != graph.drives[newer]:  # no odometry ties two drives
             graph, chi2 = solved(graph)
             if not chi2[-1] < OUTLIER_CHI2:
                 self._refused += 1
                 return
-        self._graph, self._correction, self._paths_m = graph, graph.corrections[-1], path_lengths_m(graph, newer)
+        self._graph, self._correction = graph, graph.corrections[-1]
+        self._paths_m = path_lengths_m(graph, len(graph.drives) - 1)
 
 
 def _with_rows(graph: PoseGraph, **rows: ArrayLike) -> PoseGraph:
