@@ -29,7 +29,7 @@ class ExtrinsicGate:
     def apply(self, belief: Belief, inertial: bool) -> Belief:
         revealing, P = inertial and belief.rate @ belief.rate > REVEALING_RATE_RAD_S**2, belief.covariance
         if revealing and self._withheld is not None:
-            effects = _effects(belief)
+            effects = mount_effects(belief)
             P, self._withheld = P + effects @ self._withheld @ effects.T, None
         elif not revealing and self._withheld is None:
             self._withheld = P[MOUNT, MOUNT]
@@ -38,7 +38,7 @@ class ExtrinsicGate:
         return belief._replace(covariance=P)
 
 
-def _effects(belief: Belief) -> Floats:
+def mount_effects(belief: Belief) -> Floats:
     """(SIZE, 6): the errors that go with one in the extrinsic, as the LiDAR's pose and the felt gravity are known."""
     state, effects = belief.state, np.zeros((SIZE, 6))
     R = state.R_odom_imu

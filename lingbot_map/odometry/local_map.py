@@ -59,6 +59,10 @@ class LocalMap:
         _match(self._tree.arrays, self._memo, self.surfaces, placed, radius_m, radius_per_m, plenty, self.sweeps, ids)
         return ids
 
+    def voxels_near(self, points_odom: Floats32, radius_m: float) -> Ints32:
+        """The id of the voxel nearest to each point, or NONE. Unlike matching, this fits no shape anew."""
+        return self._tree.nearest(points_odom, 1, radius_m)[:, 0]
+
     def insert(self, placed: Placed) -> None:
         if not np.isfinite(placed.points.sum() + placed.T_odom_lidar.sum()):
             return  # the tree relies on every point having a voxel

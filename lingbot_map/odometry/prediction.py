@@ -1,7 +1,7 @@
 """Carry the state and its covariance forward."""
 
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,8 @@ LONGEST_COAST_NS = 20_000_000_000  # by then nothing is known anyway, and a cloc
 LONGEST_LEG_NS = 150_000_000  # a longer gap is crossed in legs, since the noise is linearised once for each
 
 _IDENTITY, _ZEROS = np.eye(SIZE), np.zeros(3)
+
+Link = TypeVar("Link", Floats, None)
 
 
 class Inputs(NamedTuple):
@@ -77,22 +79,30 @@ def moved_by(body: Body, state: State, readings: Readings, k: int, sense: float)
 
 
 def propagate(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
+    return propagate_linked(belief, inputs, stamp_ns, None)[0]
+
+
+def propagate_linked(belief: Belief, inputs: Inputs, stamp_ns: int, link: Link) -> tuple[Belief, Link]:
+    """Also carry along the (N, SIZE) covariance of the errors of something that stays as it is with the state's."""
     if stamp_ns - belief.stamp_ns > LONGEST_COAST_NS:
         belief = belief._replace(stamp_ns=stamp_ns - LONGEST_COAST_NS)
     legs = ceil((stamp_ns - belief.stamp_ns) / LONGEST_LEG_NS)
     for legs_left in range(legs, 0, -1):
-        belief = _propagate_leg(belief, inputs, belief.stamp_ns + (stamp_ns - belief.stamp_ns) // legs_left)
-    return belief
+        leg_ns = (stamp_ns - belief.stamp_ns) // legs_left
+        belief, transition = _propagate_leg(belief, inputs, belief.stamp_ns + leg_ns)
+        if link is not None:  # the rate error is drawn afresh
+            link = link[:, : RATE_ERROR.start] @ transition[:, : RATE_ERROR.start].T
+    return belief, link
 
 
-def _propagate_leg(belief: Belief, inputs: Inputs, stamp_ns: int) -> Belief:
+def _propagate_leg(belief: Belief, inputs: Inputs, stamp_ns: int) -> tuple[Belief, Floats]:
     readings = readings_of(inputs, stamp_ns, (stamp_ns - belief.stamp_ns) * 1e-9)
     state, transition = advance(belief.state._replace(rate_error=_ZEROS, rate_slope=_ZEROS), readings)
     covariance = belief.covariance.copy()
     _draw_rate_error(covariance, inputs.rate_variances, readings.duration_s)
     covariance = transition @ covariance @ transition.T
     _add_noise(covariance, state.R_odom_imu, inputs.rate_variances, inputs.force_variance, readings.duration_s)
-    return Belief(stamp_ns, state, covariance, readings.last_rate(state))
+    return Belief(stamp_ns, state, covariance, readings.last_rate(state)), transition
 
 
 def advance(state: State, readings: Readings) -> tuple[State, Floats]:
