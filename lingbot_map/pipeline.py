@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from time import thread_time
 from typing import TypeVar
 
 import numpy as np
 
+from lingbot_map.calibration.stage import CalibratingAdapter
+from lingbot_map.calibration.watch import Watch
 from lingbot_map.errors import InputError
 from lingbot_map.export import stage as export
 from lingbot_map.export.dump import dump
@@ -32,7 +36,12 @@ from lingbot_map.settings import Settings
 
 Messages = Iterable[tuple[str, Message | None]]  # each after its type
 USUAL_SEARCH = 30  # sweeps that may pass without a pose before it is worth a warning
+MOST_RESTARTS = 2
 Record = TypeVar("Record")
+
+
+class _Restart(Exception):
+    """Calibration has found a fault that spoils what is mapped so far."""
 
 
 class Pipeline:
@@ -55,38 +64,56 @@ class Pipeline:
         self._meters: dict[str, Meter] = {}
         self._project = project
         self._drives: list[list[StageStatus]] = []
+        self.notes: list[str] = []  # on the input, for the report
         self.unplaced: list[int] = []  # the recordings, counted from 1, that found no place in the map
 
     def run(self, messages: Messages) -> None:
-        """Each call maps one more recording."""
+        """Each call maps one more recording. Unless it is an iterator, it is read again if the IMU proves wrong."""
         if self._drives:
             self._project = self._export.project()
         if self._project:
             self._export.begin_drive()
-        captures = (self._shown("adapter", each) for each in self._adapt(messages))
-        prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
-        registered = (self._shown("odometry", each) for each in self._track(prepared))
-        for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
-            self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
+        correction, start_s = None, thread_time()
+        for restarts_left in range(0 if isinstance(messages, Iterator) else MOST_RESTARTS, -1, -1):
+            before = deepcopy((self._export, self._export_meter, self._dumped))
+            stage = self._adapter = CalibratingAdapter(self._settings, self.has_imu, correction=correction)
+            self._meters["adapter"] = Meter("adapter", stage.warnings, thread_time() - start_s if correction else 0.0)
+            try:
+                self._map(self._adapt(messages, may_restart=restarts_left > 0))
+                break
+            except _Restart:
+                correction, (self._export, self._export_meter, self._dumped) = stage.correction, before
         self._drives.append([meter.status() for meter in reversed(self._meters.values())])
         if not self._export.is_placed:
             self.unplaced.append(len(self._drives))
 
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
+        notes += self.notes
         notes += [f"Recording {number} shows no place that the map holds, and is left out." for number in self.unplaced]
         first, *others = (reduce(StageStatus.plus, statuses) for statuses in zip(*self._drives, strict=True))
         first = replace(first, warnings=(*notes, *first.warnings), cut_short=self.cut_short is not None)
         self._export.save(folder, [first, *others, self._export_meter.status()])
 
-    def _adapt(self, messages: Messages) -> Iterator[Capture]:
-        stage = adapter.Adapter(self._settings.adapter, self.has_imu)
-        meter = self._meters["adapter"] = Meter("adapter", stage.warnings)
+    def _map(self, captures: Iterator[Capture]) -> None:
+        self._watch = Watch()
+        captures = (self._shown("adapter", each) for each in captures)
+        prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
+        registered = (self._shown("odometry", each) for each in self._track(prepared))
+        for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
+            self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
+
+    def _adapt(self, messages: Messages, may_restart: bool) -> Iterator[Capture]:
+        stage, meter = self._adapter, self._meters["adapter"]
         adapter.warm_up()
         try:
             for msgtype, message in messages:
                 yield from (meter.sweep if msgtype == CLOUD else meter.timed)(stage.add, msgtype, message)
+                if may_restart and stage.wants_restart:
+                    raise _Restart
             yield from meter.timed(stage.flush)
+            if may_restart and stage.wants_restart:
+                raise _Restart
         except InputError as fault:
             if not self._export_meter.sweeps:
                 raise
@@ -102,8 +129,13 @@ class Pipeline:
         stage = odometry.Odometry(self._settings.odometry)
         meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
         for prepared in _warmed(sweeps, odometry.warm_up):
-            yield from meter.sweep(stage.add, prepared)
-        yield from meter.timed(stage.flush)
+            yield from self._watched(meter.sweep(stage.add, prepared))
+        yield from self._watched(meter.timed(stage.flush))
+
+    def _watched(self, sweeps: list[Registered]) -> list[Registered]:
+        if any(self._watch.doubts(each.estimate) for each in sweeps):
+            self._meters["adapter"].timed(self._adapter.doubt)
+        return sweeps
 
     def _link(self, sweeps: Iterator[Registered]) -> Iterator[Linked]:
         stage = Graph(self._settings.graph, self._project)
@@ -141,9 +173,10 @@ class Localisation(Pipeline):
 
     def __init__(self, settings: Settings, project: Project) -> None:
         super().__init__(settings, draws_map=False)
-        self._localiser = Localiser(Places(project), project.head.graph)
+        self._places, self._graph = Places(project), project.head.graph
 
     def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
+        self._localiser = Localiser(self._places, self._graph)
         meter = self._meters["localiser"] = Meter("localiser", self._warnings)
         for registered in self._track_on(sweeps):
             meter.sweep(self._localiser.add, registered)
@@ -162,7 +195,7 @@ class Localisation(Pipeline):
         stage, patience = odometry.Odometry(self._settings.odometry), Patience()
         meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
         for prepared in _warmed(sweeps, odometry.warm_up):
-            placed = meter.sweep(stage.add, prepared)
+            placed = self._watched(meter.sweep(stage.add, prepared))
             yield from placed
             if patience.ends_with(placed):
                 stage, patience = odometry.Odometry(self._settings.odometry), Patience()

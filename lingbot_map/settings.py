@@ -42,6 +42,8 @@ class AdapterSettings:
         limits=(-20.0, 20.0),
         lengths=(0, 6),
     )
+    imu_time_offset_s: float = setting(0.0, "What to add to the IMU's stamps.", unit="s", limits=(-4e9, 4e9))
+    calibrate: bool = setting(True, "Check a doubtful IMU against the LiDAR's motion, and correct its mount or clock.")
 
 
 @dataclass(frozen=True)

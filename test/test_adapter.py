@@ -111,7 +111,7 @@ def test_an_imu_that_starts_late_is_given_in_the_axes_that_the_map_began_with(st
 def test_an_imu_on_another_clock_is_left_out_and_named(stream, offset_s):
     captures, warnings = adapt(altered(stream, IMU, slice(None), shift(offset_s)))
     assert [len(capture.imu.stamps_ns) for capture in captures] == [0] * DRIVE.sweep_count
-    assert "another clock" in warnings
+    assert f"stamps are {offset_s:+.1f} s from the LiDAR" in warnings
 
 
 @pytest.mark.parametrize(("index", "offset_s"), [*product([0, 10, -1], [-3600, 3600]), (0, 1), (10, 1), (10, -1)])
@@ -134,11 +134,29 @@ def test_one_bad_imu_message_costs_only_its_own_sample(stream, alter):
     assert warnings.startswith("IMU messages skipped")
 
 
-@pytest.mark.parametrize(("factor", "mean"), [(1 / 9.81, r"1\.0"), (1000 / 9.81, r"100\d\.\d"), (0.0, r"0\.0")])
-def test_an_imu_that_does_not_read_gravity_in_si_units_is_left_out_and_named(stream, factor, mean):
+@pytest.mark.parametrize(("factor", "unit"), [(1 / 9.80665, "g"), (1000 / 9.80665, "mg")])
+def test_an_acceleration_in_another_unit_is_converted_and_named(stream, factor, unit):
     captures, warnings = adapt(altered(stream, IMU, slice(None), scale(accel=factor)))
+    for capture, expected in zip(captures, adapt(stream)[0], strict=True):
+        assert_allclose(capture.imu.accel_m_s2, expected.imu.accel_m_s2)
+    assert f"gives {unit}, which were converted" in warnings
+
+
+def test_an_imu_that_does_not_read_gravity_is_left_out_and_named(stream):
+    captures, warnings = adapt(altered(stream, IMU, slice(None), scale(accel=0.01)))
     assert [len(capture.imu.stamps_ns) for capture in captures] == [0] * DRIVE.sweep_count
-    assert re.search(f"averages {mean} .* not g.*none of its messages", warnings)
+    assert "averages 0.1 and not 9.8" in warnings
+
+
+def test_an_imu_whose_clock_is_set_back_is_taken_up_again(stream):
+    captures, _ = adapt(altered(stream, IMU, slice(200), shift(1000)))
+    assert_array_equal(captures[-1].imu.stamps_ns, adapt(stream)[0][-1].imu.stamps_ns)
+
+
+def test_the_time_offset_in_the_settings_is_added(stream):
+    captures, warnings = adapt(altered(stream, IMU, slice(None), shift(-7)), imu_time_offset_s=7.0)
+    assert_array_equal(captures[9].imu.stamps_ns, adapt(stream)[0][9].imu.stamps_ns)
+    assert warnings == ""
 
 
 @pytest.mark.parametrize(("parent", "complaint"), [("base_link", "starts 90° from upright"), ("os_sensor", "^$")])
@@ -198,8 +216,9 @@ def test_two_lidars_on_one_topic_are_refused(stream):
 
 @pytest.mark.parametrize("settings", [{}, {"xyz_imu_lidar_m": (0.0, 0.0, 0.1)}])
 def test_a_missing_extrinsic_is_never_guessed(stream, settings):
-    with pytest.raises(InputError, match=r"'imu_link'.*'velodyne'.*adapter.quat_imu_lidar_xyzw"):
-        adapt(without(TF, stream), **settings)
+    captures, warnings = adapt(without(TF, stream), **settings)
+    assert not any(len(capture.imu.stamps_ns) for capture in captures)
+    assert re.search("no static transform links its frame 'imu_link' to the LiDAR's 'velodyne'", warnings)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from PIL import Image
 from lingbot_map import __version__
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose_from_quat, transform
-from lingbot_map.sensors.messages import CLOUD, TF
+from lingbot_map.sensors.messages import CLOUD
 from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.messages import static_transforms_message, write_bag
 from lingbot_map.simulation.routes import Loop
@@ -127,12 +127,9 @@ def test_bad_arguments_get_one_line_and_leave_nothing(lingbot_map, bag, tmp_path
     assert names_in(tmp_path) == set()
 
 
-@pytest.mark.parametrize(
-    ("missing", "words"), [(CLOUD, ["no PointCloud2", "/imu/data"]), (TF, ["No static transform"])]
-)
-def test_a_bag_that_lacks_something_says_what(lingbot_map, tmp_path, missing, words):
-    write_bag(tmp_path / "bag", (each for each in Drive(0.5).messages() if each.msgtype != missing))
-    assert_one_error(lingbot_map("build", tmp_path / "bag", "-o", tmp_path / "out"), *words)
+def test_a_bag_without_clouds_says_what_it_has(lingbot_map, tmp_path):
+    write_bag(tmp_path / "bag", (each for each in Drive(0.5).messages() if each.msgtype != CLOUD))
+    assert_one_error(lingbot_map("build", tmp_path / "bag", "-o", tmp_path / "out"), "no PointCloud2", "/imu/data")
 
 
 def test_a_bag_without_a_valid_point_says_so(lingbot_map, tmp_path):

@@ -7,11 +7,9 @@ import numpy as np
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.odometry.stage import Odometry
 from lingbot_map.preprocess.stage import Preprocess
-from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.records.sensing import NO_IMU
 from lingbot_map.settings import OdometrySettings, PreprocessSettings
 from lingbot_map.simulation.routes import poses
-
-NO_IMU = ImuSamples(np.zeros(0, np.int64), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0), np.zeros(0))
 
 
 @dataclass

@@ -2,10 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
 from lingbot_map.pipeline import Localisation, Messages, Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
-from lingbot_map.sensors.bag import open_bag
+from lingbot_map.sensors.bag import Bag, open_bag
 from lingbot_map.sensors.messages import CLOUD, Message
 from lingbot_map.settings import Settings
 
@@ -25,9 +24,27 @@ STARTING_SWEEPS = 20  # every stage has its kernels by then
 
 
 class Recording(NamedTuple):
-    messages: Messages
+    read: Callable[[], Messages]  # from the start, each time
     cloud_count: int
     has_imu: bool
+    warnings: Sequence[str] = ()  # complete once it has been read
+
+
+class _Shown:
+    """A recording's messages, which move a progress bar as they are read."""
+
+    def __init__(self, recording: Recording, bar: Progress) -> None:
+        self._recording, self._bar, self._task = recording, bar, bar.tasks[0]
+        self._before = self._task.completed
+
+    def __iter__(self) -> Iterator[tuple[str, Message | None]]:
+        clouds = self._before
+        for msgtype, message in self._recording.read():
+            yield msgtype, message
+            if msgtype == CLOUD:
+                clouds += 1
+                description = "Mapping" if clouds > STARTING_SWEEPS else None
+                self._bar.update(self._task.id, completed=clouds, description=description)
 
 
 @dataclass(frozen=True)
@@ -41,20 +58,22 @@ class Job:
         with ExitStack() as stack:
             bags = [stack.enter_context(open_bag(path, self.settings.adapter)) for path in paths]
             pipeline = Pipeline(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
-            _run(pipeline, [Recording(bag.messages(), bag.cloud_count, bag.has_imu) for bag in bags], self.folder)
+            _run(pipeline, [_recording(bag) for bag in bags], self.folder)
 
     def map_simulated_drive(self) -> None:
         from lingbot_map.simulation.drive import Drive
 
         drive = Drive()
         print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
-        messages = ((each.msgtype, each.message) for each in drive.messages())
-        _run(Pipeline(self.settings, dumps=self.dumps), [Recording(messages, drive.sweep_count, True)], self.folder)
+        recording = Recording(
+            lambda: ((each.msgtype, each.message) for each in drive.messages()), drive.sweep_count, True
+        )
+        _run(Pipeline(self.settings, dumps=self.dumps), [recording], self.folder)
 
     def localise(self, path: Path, saved: Path) -> None:
         pipeline = Localisation(self.settings, read_project(saved, with_tiles=False))
         with open_bag(path, self.settings.adapter) as bag:
-            _run(pipeline, [Recording(bag.messages(), bag.cloud_count, bag.has_imu)], self.folder)
+            _run(pipeline, [_recording(bag)], self.folder)
 
     def export(self, saved: Path) -> None:
         project = read_project(saved)
@@ -62,6 +81,10 @@ class Job:
             warnings = export_again(project, self.settings, draft)
         _print_warnings(warnings)
         _print_files(self.folder)
+
+
+def _recording(bag: Bag) -> Recording:
+    return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings)
 
 
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
@@ -72,20 +95,12 @@ def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
         "Starting (the first run compiles, for a minute)", total=sum(each.cloud_count for each in recordings)
     )
 
-    counter = count(1)
-
-    def counted(messages: Messages) -> Iterator[tuple[str, Message | None]]:
-        for msgtype, message in messages:
-            yield msgtype, message
-            if msgtype == CLOUD:
-                clouds = next(counter)
-                bar.update(task, completed=clouds, description="Mapping" if clouds > STARTING_SWEEPS else None)
-
     with bar:
         for recording in recordings:
             if not pipeline.cut_short:
                 pipeline.has_imu = recording.has_imu
-                pipeline.run(counted(recording.messages))
+                pipeline.run(_Shown(recording, bar))
+                pipeline.notes += recording.warnings
         bar.update(task, description="Saving")
         with drafted(folder, fingerprint(folder)) as draft:
             pipeline.save(draft)

@@ -8,7 +8,7 @@ from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.locking import Lock
 from lingbot_map.odometry.moving_sweep import MovingSweep, Placement
 from lingbot_map.odometry.prediction import Inputs, propagate
-from lingbot_map.odometry.state import POSITION, Belief
+from lingbot_map.odometry.state import POSITION, ROTATION, Belief
 from lingbot_map.odometry.trust import Trust
 from lingbot_map.odometry.update import Fit, register
 from lingbot_map.records.tracking import Health, Prepared
@@ -84,5 +84,6 @@ def _health_of(fit: Fit, tracking: bool, inputs: Inputs) -> Health:
         cost_after=tally.cost / matches,
         iterations=fit.iterations,
         step_m=hypot(*fit.error[POSITION].tolist()),
+        step_rad=hypot(*fit.error[ROTATION].tolist()),
         degeneracy=fit.degeneracy if tally.inliers else 0.0,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lingbot_map.arrays import Floats, Floats32, Ints
+from lingbot_map.arrays import Bools, Floats, Floats32, Ints
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,23 @@ class ImuSamples:
     accel_m_s2: Floats  # (N, 3) specific force: +g upwards at rest
     gyro_variance: Floats  # (N,) of one reading, mean over the axes; 0 if unknown
     accel_variance: Floats  # (N,) likewise
+
+    @property
+    def newest_ns(self) -> int:
+        return int(self.stamps_ns[-1]) if len(self.stamps_ns) else 0
+
+    def part(self, which: slice | Bools) -> "ImuSamples":
+        return ImuSamples(*(column[which] for column in vars(self).values()))
+
+    def since(self, stamp_ns: int) -> "ImuSamples":
+        """From the last sample at or before this stamp."""
+        return self.part(slice(max(int(np.searchsorted(self.stamps_ns, stamp_ns, "right")) - 1, 0), None))
+
+    def continued_by(self, later: "ImuSamples") -> "ImuSamples":
+        return ImuSamples(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+
+
+NO_IMU = ImuSamples(np.zeros(0, np.int64), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0), np.zeros(0))
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Health:
     step_m: float  # how far the update moved the predicted pose
     degeneracy: float  # 0 if the scene fixes every direction, 1 if it leaves one free
     imu_saturated: bool = False
+    step_rad: float = 0.0  # how far the update turned the predicted pose
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,17 @@
 
 from collections import deque
 from math import atan2, degrees, hypot
+from statistics import median_low
 
-from lingbot_map.errors import InputError
-from lingbot_map.records.sensing import Capture, ImuSamples, Rig, Sweep
-from lingbot_map.sensors.cloud import CloudDecoder, warm_up
+from lingbot_map.arrays import Floats
+from lingbot_map.geometry.se3 import inverse, pose
+from lingbot_map.records.calibration import Correction
+from lingbot_map.records.sensing import NO_IMU, Capture, ImuSamples, Rig, Sweep
+from lingbot_map.sensors.cloud import warm_up
 from lingbot_map.sensors.imu import ImuBuffer
-from lingbot_map.sensors.messages import CLOUD, IMU, BrokenMessage, Message
+from lingbot_map.sensors.intake import CloudIntake
+from lingbot_map.sensors.messages import CLOUD, IMU, Message
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
-from lingbot_map.sensors.stamps import RisingStamps
 from lingbot_map.settings import AdapterSettings
 
 __all__ = ["Adapter", "warm_up"]
@@ -19,30 +22,33 @@ IMU_WAIT_NS = 1_000_000_000
 RIG_WAIT_NS = 2_000_000_000
 MOST_WAITING = 100
 MOST_TILT_DEG = 60.0  # of a robot's base at the start, by the force that its IMU feels
-MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
+LATENCY_NS = 300_000_000  # by more than this, messages that come together do not differ if one clock stamps them
+LEADS = 9
 
 
 class Adapter:
     """Joins each sweep to the IMU samples that cover it and to the rig, in whatever order the messages come."""
 
-    def __init__(self, settings: AdapterSettings, expects_imu: bool = True, mounts: Mounts | None = None) -> None:
+    def __init__(
+        self,
+        settings: AdapterSettings,
+        expects_imu: bool = True,
+        mounts: Mounts | None = None,
+        correction: Correction | None = None,
+    ) -> None:
         """Static transforms are sent only once, so an adapter that succeeds another takes over its `mounts`."""
-        self.clouds = 0  # taken in, usable or not
+        self.clouds, self.imu, self.mounts = CloudIntake(), ImuBuffer(), mounts or Mounts(settings)
+        self.rig: Rig | None = None  # fixed at the first capture
         self._expects_imu = expects_imu
-        self._decoder = CloudDecoder()
-        self._imu = ImuBuffer()
-        self._mounts = mounts or Mounts(settings)
-        self._order: RisingStamps[Sweep] = RisingStamps()
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
-        self._rig: Rig | None = None
-        self._rig_imu_frame: str | None = None
-        self._lidar_frame = ""
+        self._mounted_frame: str | None = None  # the IMU's, once its readings suit the rig
         self._first_ns: int | None = None
         self._released_ns: int | None = None
-        self._empty = self._broken = self._broken_in_a_row = self._without_imu = self._overflowed = 0
+        self._without_imu = self._without_imu_in_a_row = self._overflowed = 0
         self._tilt_deg: float | None = None  # of the base, by the first IMU samples
-        self._fault = ""  # why the last broken cloud was skipped
-        self._imu_lead_s: float | None = None  # of its clock over the LiDAR's, when a sweep last went without it
+        self._leads_ns: deque[int] = deque(maxlen=LEADS)  # of the IMU's newest stamp over a cloud's, as that came
+        self._imu_at_last_cloud_ns: int | None = None
+        self.correct(correction or Correction(imu_offset_ns=round(settings.imu_time_offset_s * 1e9)))
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
         """Take in a cloud, an IMU message or static transforms, and return the captures that this completes.
@@ -50,9 +56,9 @@ class Adapter:
         None stands for a message that could not be deserialised.
         """
         if msgtype == CLOUD:
-            self._add_cloud(message)
+            self._hold(self.clouds.add(message, self.correction))
         else:
-            collector = self._imu if msgtype == IMU else self._mounts
+            collector = self.imu if msgtype == IMU else self.mounts
             if message is None:
                 collector.broken += 1
             else:
@@ -64,97 +70,87 @@ class Adapter:
 
     def flush(self) -> list[Capture]:
         """The input has ended: wait for nothing more. Raises InputError if no cloud held a valid point."""
-        self._hold(self._order.flush())
-        if self._first_ns is None:
-            if self._broken:
-                raise self._unreadable()
-            raise InputError(
-                f"None of the {self.clouds} clouds holds a valid point. "
-                "Check that the LiDAR is uncovered and that the driver's range limits let returns through."
-            )
+        self._hold(self.clouds.flush())
         return [self._capture() for _ in range(len(self._waiting))]
+
+    def correct(self, correction: Correction) -> None:
+        self.correction, self._mounted_frame = correction, None
+        self.imu.offset_ns, self.imu.gyro_unit = correction.imu_offset_ns, correction.gyro_unit
 
     @property
     def is_waiting(self) -> bool:
         """Whether a sweep is held back for the IMU or the transforms."""
         return bool(self._waiting)
 
+    @property
+    def lacks_extrinsic(self) -> bool:
+        return self.imu.frame is not None and self._mounted_frame is None and self.extrinsic() is None
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the IMU is wrong in a way that shows without odometry."""
+        has_other_clock = self._without_imu_in_a_row >= LEADS and len(self.possible_leads_ns()) > 1
+        return self.lacks_extrinsic or has_other_clock or self._is_overturned or self.imu.too_fast > LEADS
+
     def newest_ns(self, msgtype: str) -> int | None:
-        """The latest stamp that was believed, of the clouds or of the IMU."""
-        return (self._order if msgtype == CLOUD else self._imu.order).newest_ns
+        """The latest stamp that was believed, of the clouds or of the IMU, each by its own clock."""
+        return (self.clouds.order if msgtype == CLOUD else self.imu.order).newest_ns
 
     def imu_since(self, stamp_ns: int) -> ImuSamples:
         """The IMU's samples after this stamp, which may be ahead of the sweeps. None until their axes are fixed."""
-        is_fixed = self._rig is None or self._rig_imu_frame == self._imu.frame
-        return self._imu.since(stamp_ns if is_fixed else self._imu.order.newest_ns or stamp_ns)
+        return self.imu.since(stamp_ns) if self.rig is None or self._is_imu_usable else NO_IMU
+
+    def possible_leads_ns(self) -> list[int]:
+        """How far the IMU's clock may be ahead of the LiDAR's: as taken so far, or as the messages' order has it."""
+        taken_ns = -self.imu.offset_ns
+        seen_ns = median_low(self._leads_ns or [taken_ns])
+        return [taken_ns, seen_ns] if abs(seen_ns - taken_ns) > LATENCY_NS else [taken_ns]
+
+    def extrinsic(self) -> Floats | None:
+        """T_imu_lidar, as corrected or else as given."""
+        if self.correction.T_imu_lidar is not None or self.imu.frame is None:
+            return self.correction.T_imu_lidar
+        return self.mounts.extrinsic(self.clouds.frame, self.imu.frame)
+
+    def true_rig(self) -> Rig:
+        """By all that is known now."""
+        T_imu_lidar, R_base_lidar = self.extrinsic(), self.correction.R_base_lidar
+        rig = self.mounts.rig(self.clouds.frame, self.imu.frame, T_imu_lidar)
+        if T_imu_lidar is None or R_base_lidar is None:
+            return rig
+        T_base_lidar = pose(R_base_lidar, rig.T_base_lidar[:3, 3])
+        return Rig(rig.base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
 
     def warnings(self) -> list[str]:
         counted = [
-            (self._empty, "Clouds skipped because they held no valid point"),
-            (self._broken, f"Clouds skipped because {self._fault}"),
-            (self._order.refused, "Clouds skipped because their stamps repeated or were out of order"),
+            *self.clouds.counts(),
             (self._overflowed, "Clouds dropped while the static transforms or the IMU were awaited"),
-            (self._decoder.untimed, "Clouds taken as snapshots for lack of point times, which blurs a moving LiDAR"),
-            (self._imu.broken, "IMU messages skipped because a reading was missing or beyond any IMU's range"),
-            (
-                self._imu.in_other_unit,
-                f"IMU messages skipped because the acceleration averages {self._imu.mean_force:.1f} and not 9.8 "
-                "(have the driver give m/s², not g, with gravity left in)",
-            ),
-            (self._imu.order.refused, "IMU messages skipped because their stamps repeated or were out of order"),
-            (self._mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
+            *self.imu.counts(),
+            (self.mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
             (self._without_imu, f"Sweeps without IMU samples ({self._why_no_imu()})"),
         ]
-        return [*self._tilt_warning(), *(f"{text}: {count}." for count, text in counted if count)]
+        notes = [*self.correction.notes, *self.imu.notes()]
+        if self._is_overturned:
+            notes.append(
+                f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
+                "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
+            )
+        return [*notes, *(f"{text}: {count}." for count, text in counted if count)]
 
-    def _tilt_warning(self) -> list[str]:
+    @property
+    def _is_overturned(self) -> bool:
         """Any other frame than the usual base may be a sensor's, which can be mounted at any angle."""
-        if not self._rig or self._rig.base_frame != USUAL_BASE_FRAME or (self._tilt_deg or 0.0) < MOST_TILT_DEG:
-            return []
-        return [
-            f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
-            "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
-        ]
+        return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and (self._tilt_deg or 0.0) > MOST_TILT_DEG)
 
-    def _add_cloud(self, cloud: Message | None) -> None:
-        self.clouds += 1
-        try:
-            sweep = self._decode(cloud)
-        except BrokenMessage as fault:
-            self._broken += 1
-            self._broken_in_a_row += 1
-            self._fault = str(fault)
-            if self._broken_in_a_row >= MOST_FAULTS_IN_A_ROW:
-                raise self._unreadable() from None
-            return
-        self._broken_in_a_row = 0
-        if sweep is None:
-            self._empty += 1
-            return
-        self._hold(self._order.add(sweep.stamp_ns, sweep))
-        if self._order.refused_in_a_row >= MOST_FAULTS_IN_A_ROW:
-            raise InputError(
-                f"The clouds' stamps stopped, went back or keep jumping, now to {sweep.stamp_ns * 1e-9:.3f} s. "
-                "Play a bag only once, and let the LiDAR's clock settle before mapping."
-            )
-
-    def _decode(self, cloud: Message | None) -> Sweep | None:
-        if cloud is None:
-            raise BrokenMessage("the bytes are garbled; copy or record the bag again")
-        sweep = self._decoder.decode(cloud)
-        if sweep is None:
-            return None
-        if sweep.stamp_ns <= 0:
-            raise BrokenMessage("the header has no stamp; have the driver stamp its clouds")
-        self._lidar_frame = self._lidar_frame or sweep.frame
-        if sweep.frame != self._lidar_frame:
-            raise InputError(
-                f"The cloud topic mixes the frames {self._lidar_frame!r} and {sweep.frame!r}. "
-                "Give each LiDAR a topic of its own."
-            )
-        return sweep
+    @property
+    def _is_imu_usable(self) -> bool:
+        return self._mounted_frame is not None and not self.correction.imu_is_unfit
 
     def _hold(self, sweeps: list[Sweep]) -> None:
+        imu_ns = self.imu.order.newest_ns
+        if sweeps and imu_ns is not None and imu_ns != self._imu_at_last_cloud_ns:
+            self._leads_ns.append(imu_ns - sweeps[-1].stamp_ns)
+        self._imu_at_last_cloud_ns = imu_ns
         for sweep in sweeps:
             self._first_ns = self._first_ns or sweep.stamp_ns
             self._overflowed += len(self._waiting) == MOST_WAITING
@@ -162,7 +158,7 @@ class Adapter:
 
     def _imu_is_settled(self) -> bool:
         """Whether the IMU has covered the oldest sweep, or is too far behind the newest to wait for."""
-        imu_ns = self._imu.order.newest_ns or 0
+        imu_ns = self.imu.newest_ns or 0
         return (
             not self._expects_imu
             or imu_ns >= self._waiting[0].stamp_ns
@@ -171,43 +167,44 @@ class Adapter:
 
     def _rig_is_settled(self) -> bool:
         return (
-            self._rig is not None
+            self.rig is not None
             or self._waiting[-1].stamp_ns - self._waiting[0].stamp_ns > RIG_WAIT_NS
-            or self._mounts.is_complete(self._lidar_frame, self._imu.frame)
+            or self.mounts.is_complete(self.clouds.frame, self.imu.frame)
         )
 
     def _capture(self) -> Capture:
         rig = self._fixed_rig()
         sweep = self._waiting.popleft()
         start_ns = self._released_ns or sweep.stamp_ns + round(float(sweep.times_s.min()) * 1e9)
-        samples = self._imu.take(start_ns, sweep.stamp_ns)
+        samples = self.imu.take(start_ns, sweep.stamp_ns) if self._is_imu_usable else NO_IMU
         self._released_ns = sweep.stamp_ns
-        if len(samples.stamps_ns) == 0:
-            self._without_imu += 1
-            if (imu_ns := self._imu.order.newest_ns) is not None:
-                self._imu_lead_s = (imu_ns - sweep.stamp_ns) * 1e-9
-        elif self._tilt_deg is None:
+        self._without_imu += not len(samples.stamps_ns)
+        self._without_imu_in_a_row = 0 if len(samples.stamps_ns) else self._without_imu_in_a_row + 1
+        if len(samples.stamps_ns) and self._tilt_deg is None:
             x, y, z = rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0)
             self._tilt_deg = degrees(atan2(hypot(x, y), z))
         return Capture(sweep, samples, rig)
 
     def _fixed_rig(self) -> Rig:
-        """A map has one rig. If that began with the IMU at the LiDAR, a late IMU's readings are turned to suit it."""
-        if self._rig is None or self._rig_imu_frame != self._imu.frame:
-            rig = self._mounts.rig(self._lidar_frame, self._imu.frame)
-            if self._rig is not None:
-                self._imu.R_given_imu = self._rig.T_base_imu[:3, :3].T @ rig.T_base_imu[:3, :3]
-            self._rig, self._rig_imu_frame = self._rig or rig, self._imu.frame
-        return self._rig
+        """A map has one rig. If the IMU or its true mount comes later, the readings are turned to suit that."""
+        rig = self.rig = self.rig or self.true_rig()
+        if self._mounted_frame is None and (T_imu_lidar := self.extrinsic()) is not None:
+            self.imu.R_given_imu = (inverse(rig.T_base_imu) @ rig.T_base_lidar @ inverse(T_imu_lidar))[:3, :3]
+            self._mounted_frame = self.imu.frame
+        return rig
 
     def _why_no_imu(self) -> str:
-        if self._imu.frame is None and (self._imu.broken or self._imu.in_other_unit):
-            return "none of its messages could be used"
-        if self._imu.frame is None:
+        if self.imu.frame is None and not self.imu.broken:
             return "no IMU message came; check adapter.imu_topic"
-        if self._imu_lead_s is None:
-            return "the IMU started after the LiDAR; start it first"
-        return f"the IMU's newest stamp was {self._imu_lead_s:+.1f} s from the sweep's: it paused or has another clock"
-
-    def _unreadable(self) -> InputError:
-        return InputError(f"The clouds cannot be used because {self._fault}.")
+        if self.imu.frame is None or self.imu.accel_unit is None or self.correction.imu_is_unfit:
+            return "its messages could not be used"
+        if self.lacks_extrinsic:
+            return (
+                f"no static transform links its frame {self.imu.frame!r} to the LiDAR's {self.clouds.frame!r}, and "
+                f"the motion has not shown one; {self.mounts.known()}. Publish one, or drive a few curves"
+            )
+        if len(leads_ns := self.possible_leads_ns()) > 1:
+            return (
+                f"its stamps are {(leads_ns[1] - leads_ns[0]) * 1e-9:+.1f} s from the LiDAR's; stamp both by one clock"
+            )
+        return "the IMU paused, or started after the LiDAR"

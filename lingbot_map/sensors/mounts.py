@@ -45,36 +45,31 @@ class Mounts:
             self._tree.lookup(base_frame, frame or lidar_frame) is not None for frame in (lidar_frame, imu_frame)
         )
 
-    def rig(self, lidar_frame: str, imu_frame: str | None) -> Rig:
-        """The rig by what is known now. A missing IMU is put at the LiDAR. The first call fixes the base frame."""
-        T_imu_lidar = np.eye(4) if imu_frame is None else self._extrinsic(lidar_frame, imu_frame)
-        anchors = [(lidar_frame, np.eye(4))] + ([] if imu_frame is None else [(imu_frame, T_imu_lidar)])
+    def extrinsic(self, lidar_frame: str, imu_frame: str) -> Floats | None:
+        """T_imu_lidar, if its rotation is given. What the settings have of it wins over the transforms."""
+        xyz, quat_xyzw = self._settings.xyz_imu_lidar_m, self._settings.quat_imu_lidar_xyzw
+        T_imu_lidar = self._tree.lookup(imu_frame, lidar_frame) if imu_frame else None  # no name is no frame
+        if T_imu_lidar is None:
+            return pose_from_quat(quat_xyzw, xyz or (0.0, 0.0, 0.0)) if quat_xyzw else None
+        return pose_from_quat(quat_xyzw or quaternion.quat_xyzw(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
+
+    def rig(self, lidar_frame: str, imu_frame: str | None = None, T_imu_lidar: Floats | None = None) -> Rig:
+        """The rig by what is known now. An IMU with no extrinsic is put at the LiDAR."""
+        anchors = [(lidar_frame, np.eye(4))]
+        if imu_frame is not None and T_imu_lidar is not None:
+            anchors.append((imu_frame, T_imu_lidar))
         candidates = [self._base_frame] if self._base_frame else [USUAL_BASE_FRAME, self._tree.root(lidar_frame)]
         for base_frame in candidates:
             for anchor, T_anchor_lidar in reversed(anchors) if base_frame == imu_frame else anchors:
                 if (T_base_anchor := self._tree.lookup(base_frame, anchor)) is not None:
-                    self._base_frame = base_frame
                     T_base_lidar = T_base_anchor @ T_anchor_lidar
-                    return Rig(base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
+                    return Rig(base_frame, T_base_lidar, T_base_lidar @ inverse(anchors[-1][1]))
         raise InputError(
             f"No static transform links the base frame {self._base_frame!r} to the LiDAR's frame {lidar_frame!r} "
-            f"({self._known()}). Publish one, or change adapter.base_frame."
+            f"({self.known()}). Publish one, or change adapter.base_frame."
         )
 
-    def _extrinsic(self, lidar_frame: str, imu_frame: str) -> Floats:
-        """T_imu_lidar. Position and orientation each come from the settings if they are there."""
-        xyz, quat_xyzw = self._settings.xyz_imu_lidar_m, self._settings.quat_imu_lidar_xyzw
-        if xyz and quat_xyzw:
-            return pose_from_quat(quat_xyzw, xyz)
-        T_imu_lidar = self._tree.lookup(imu_frame, lidar_frame)
-        if T_imu_lidar is None or not imu_frame:  # two frames without a name need not be the same
-            raise InputError(
-                f"No static transform links the IMU's frame {imu_frame!r} to the LiDAR's frame {lidar_frame!r} "
-                f"({self._known()}). Publish one, or set both adapter.xyz_imu_lidar_m and adapter.quat_imu_lidar_xyzw."
-            )
-        return pose_from_quat(quat_xyzw or quaternion.quat_xyzw(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
-
-    def _known(self) -> str:
+    def known(self) -> str:
         return f"/tf_static has {', '.join(map(repr, self.frames())) or 'no frames'}"
 
 

@@ -34,6 +34,10 @@ class RisingStamps(Generic[Item]):
             self._refuse()
         return passed
 
+    def begin_again(self) -> None:
+        """Take the next stamp as the first."""
+        self.newest_ns, self._doubted, self.refused_in_a_row = None, None, 0
+
     def flush(self) -> list[Item]:
         """No more will come. An item in doubt is believed unless it has jumped far."""
         if self._doubted is None:

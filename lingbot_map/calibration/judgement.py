@@ -1,0 +1,122 @@
+"""From a fit to a correction. Only what is clearly wrong is changed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.calibration.comparison import Track
+from lingbot_map.calibration.fit import POSITION, ROTATION, Fit
+from lingbot_map.geometry import quaternion
+from lingbot_map.geometry.se3 import inverse, pose
+from lingbot_map.records.calibration import Correction
+from lingbot_map.records.sensing import Rig
+from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
+
+CLEAR = 4.0  # standard deviations
+LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
+USABLE_RAD = np.radians(5.0)
+LONGEST_SWEEP_NS = 250_000_000
+MUCH_LIKELIER = 0.5  # of `_likeness`
+
+
+def with_clock(correction: Correction, fit: Fit, times_guessed: bool) -> Correction:
+    """A cloud without point times does not say which end of its sweep is stamped, so then it is the one to move."""
+    change_ns = fit.offset_ns - correction.imu_offset_ns
+    if abs(change_ns) * 1e-9 < max(LEAST_S, CLEAR * fit.offset_sigma_s):
+        return correction
+    if times_guessed and abs(change_ns) < LONGEST_SWEEP_NS:
+        note = f"The sweeps were moved by {-change_ns * 1e-9:+.3f} s to suit the IMU. Have the driver time its points."
+        return _noted(correction, note, sweep_offset_ns=correction.sweep_offset_ns - change_ns)
+    note = (
+        f"The IMU's clock is not the LiDAR's, so {fit.offset_ns * 1e-9:+.3f} s was added to its stamps. "
+        "Stamp both by one clock, or set adapter.imu_time_offset_s."
+    )
+    return _noted(correction, note, imu_offset_ns=fit.offset_ns)
+
+
+def with_snapshots(correction: Correction) -> Correction:
+    note = "The clouds have no point times, and the motion shows each to be a snapshot, so they were not deskewed."
+    return _noted(correction, note, is_snapshot=True)
+
+
+def with_gyro_unit(correction: Correction, fit: Fit) -> Correction:
+    if fit.gyro_unit == correction.gyro_unit:
+        return correction
+    note = "The gyro gives degrees per second, which were converted. Have its driver give rad/s."
+    return _noted(correction, note, gyro_unit=fit.gyro_unit)
+
+
+def with_new_mount(correction: Correction, fit: Fit) -> Correction:
+    if fit.rotation_sigma_rad > USABLE_RAD:
+        return correction
+    note = f"No transform links the IMU to the LiDAR, so one was found from the motion. {_cure(fit.T_imu_lidar)}"
+    return _noted(correction, note, T_imu_lidar=fit.T_imu_lidar)
+
+
+def with_right_mount(correction: Correction, fit: Fit, track: Track, rig: Rig, moves_lidar: bool | None) -> Correction:
+    """`moves_lidar` says which sensor a wrong rotation is laid to. If it is None, the robot's motion decides."""
+    given = inverse(rig.T_base_imu) @ rig.T_base_lidar
+    R_base_lidar, R_imu_lidar, xyz_m = rig.T_base_lidar[:3, :3], given[:3, :3], given[:3, 3]
+    turn = quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_imu_lidar.T)
+    faults = []
+    if _is_clear(turn, fit.covariance[ROTATION, ROTATION], LEAST_RAD) and fit.rotation_sigma_rad < 4 * USABLE_RAD:
+        R_imu_lidar = fit.T_imu_lidar[:3, :3]
+        by_imu = rig.T_base_imu[:3, :3] @ R_imu_lidar
+        if moves_lidar is None:
+            moves_lidar = _likeness(by_imu, fit, track) > _likeness(R_base_lidar, fit, track) + MUCH_LIKELIER
+        R_base_lidar = by_imu if moves_lidar else R_base_lidar
+        xyz_m = R_imu_lidar @ R_base_lidar.T @ (rig.T_base_lidar - rig.T_base_imu)[:3, 3]  # both stay in their places
+        faults.append(f"{np.degrees(np.linalg.norm(turn)):.0f}°")
+    if _is_clear(shift := fit.T_imu_lidar[:3, 3] - xyz_m, fit.covariance[POSITION, POSITION], LEAST_M):
+        xyz_m = fit.T_imu_lidar[:3, 3]
+        faults.append(f"{np.linalg.norm(shift):.1f} m")
+    if (
+        rig.base_frame == USUAL_BASE_FRAME
+        and _upward(R_base_lidar, fit, track) < -0.5
+        and fit.rotation_sigma_rad < USABLE_RAD
+    ):
+        return without_imu(correction, f"it has {USUAL_BASE_FRAME} upside down; it must read +9.8 m/s² upwards at rest")
+    if not faults:
+        return correction
+    T_imu_lidar, sensor = pose(R_imu_lidar, xyz_m), "LiDAR" if moves_lidar else "IMU"
+    note = f"The {sensor}'s mount was off by {' and '.join(faults)}, and has been corrected. {_cure(T_imu_lidar)}"
+    return _noted(correction, note, T_imu_lidar=T_imu_lidar, R_base_lidar=R_base_lidar)
+
+
+def without_imu(correction: Correction, reason: str) -> Correction:
+    return _noted(correction, f"The IMU was left out, because {reason}.", imu_is_unfit=True)
+
+
+def _is_clear(difference: Floats, covariance: Floats, least: float) -> bool:
+    """Whether it is large along some axis of the covariance on which it is also beyond doubt."""
+    variances, axes = np.linalg.eigh(covariance)
+    along = np.abs(difference @ axes)
+    return bool(np.linalg.norm(along[along > CLEAR * np.sqrt(variances)]) > least)
+
+
+def _upward(R_base_lidar: Floats, fit: Fit, track: Track) -> float:
+    """The mean cosine of the base's tilt."""
+    return float(np.mean(track.T_odom_lidar[:, :3, :3] @ R_base_lidar[2] @ -fit.gravity) / np.linalg.norm(fit.gravity))
+
+
+def _likeness(R_base_lidar: Floats, fit: Fit, track: Track) -> float:
+    """Up to 2, for a base that is upright and drives forwards."""
+    steps, ahead = np.diff(track.T_odom_lidar[:, :3, 3], axis=0), track.T_odom_lidar[1:, :3, :3] @ R_base_lidar[0]
+    forwards = np.sum(steps * ahead) / (np.linalg.norm(steps, axis=1).sum() + 1.0)
+    return _upward(R_base_lidar, fit, track) + float(forwards)
+
+
+def _cure(T_imu_lidar: Floats) -> str:
+    quat, xyz = (
+        ", ".join(f"{each:.3f}" for each in values)
+        for values in (quaternion.quat_xyzw(T_imu_lidar), T_imu_lidar[:3, 3])
+    )
+    return (
+        f"In the IMU's frame the LiDAR is at [{xyz}] m, turned by [{quat}]. "
+        "`lingbot-map calibrate` gives a transform to paste."
+    )
+
+
+def _noted(correction: Correction, note: str, **changes: object) -> Correction:
+    return replace(correction, notes=(*correction.notes, note), **changes)  # type: ignore[arg-type]

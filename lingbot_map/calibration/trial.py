@@ -1,0 +1,110 @@
+"""Gathering evidence on the IMU and on guessed point times, until the motion has shown enough."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lingbot_map.calibration import judgement
+from lingbot_map.calibration.comparison import Track
+from lingbot_map.calibration.fit import Fit, best_fit
+from lingbot_map.calibration.witness import Witness
+from lingbot_map.records.calibration import Correction
+from lingbot_map.records.sensing import NO_IMU, Capture
+from lingbot_map.sensors.adapter import Adapter
+from lingbot_map.settings import PreprocessSettings
+
+LOOK_EVERY, PATIENCE = 25, 300  # sweeps in motion
+SURE_RAD, SURE_S = np.radians(1.0), 0.003
+SHARPER = 1.05  # the ratio of residuals that tells a snapshot from a sweep
+RELIABLE_SHARE = 0.95  # of its sweeps that a witness must have tracked, to be believed against the IMU
+LOG_MARGIN_NS = 8_000_000_000
+
+
+class Trial:
+    """Reads the sweeps and the IMU of an adapter, without the corrections that it makes to the IMU."""
+
+    def __init__(self, adapter: Adapter, settings: PreprocessSettings, doubts_times: bool) -> None:
+        self._adapter, self._imu = adapter, NO_IMU
+        self._as_timed, self._as_snapshots = Witness(settings), Witness(settings) if doubts_times else None
+        self._looked_at, self._times_guessed = 0, False
+
+    def add(self, capture: Capture) -> None:
+        self._times_guessed = capture.sweep.times_guessed
+        self._as_timed.add(capture)
+        if self._as_snapshots:
+            self._as_snapshots.add(replace(capture, sweep=self._adapter.clouds.as_snapshot(capture.sweep)))
+        self._imu = self._imu.continued_by(self._adapter.imu.raw_since(self._imu.newest_ns))
+        if estimates := self._as_timed.estimates:
+            span_ns = estimates[-1].stamp_ns - estimates[0].stamp_ns + LOG_MARGIN_NS
+            self._imu = self._imu.since(self._imu.newest_ns - span_ns)
+
+    def flush(self) -> None:
+        for witness in filter(None, (self._as_timed, self._as_snapshots)):
+            witness.flush()
+
+    @property
+    def witness(self) -> Witness:
+        return self._as_snapshots if self._as_snapshots and self.shows_snapshots else self._as_timed
+
+    @property
+    def shows_snapshots(self) -> bool:
+        return self._sharpness() > SHARPER
+
+    @property
+    def is_overdue(self) -> bool:
+        return self._as_timed.moving >= PATIENCE
+
+    def has_news(self) -> bool:
+        """Whether the robot has moved enough since the last time that this was so."""
+        if self._as_timed.moving < self._looked_at + LOOK_EVERY:
+            return False
+        self._looked_at = self._as_timed.moving
+        return True
+
+    def is_conclusive(self, fit: Fit | None) -> bool:
+        if self._as_snapshots and 1 / SHARPER < self._sharpness() < SHARPER:
+            return False
+        if fit is None:
+            return not len(self._imu.stamps_ns)
+        return fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
+
+    def track(self) -> Track:
+        return self.witness.track()
+
+    def fit(self) -> Fit | None:
+        """None if the IMU covers too little of the track."""
+        given = self._adapter.extrinsic()
+        xyz_m = np.zeros(3) if given is None else given[:3, 3]
+        return best_fit(self.track(), self._imu, self._adapter.possible_leads_ns(), xyz_m)
+
+    def correction(self, fit: Fit | None) -> Correction:
+        """The adapter's, with what this trial adds to it. The very same if that is nothing."""
+        adapter, correction = self._adapter, self._adapter.correction
+        if self.shows_snapshots:
+            correction = judgement.with_snapshots(correction)
+        if fit is None or adapter.rig is None:
+            return correction
+        if fit.is_unfit:
+            if not self._is_reliable():
+                return correction
+            return judgement.without_imu(
+                correction,
+                "no mount, unit or clock offset makes it agree with the LiDAR. Check its axes and its driver",
+            )
+        if fit.shows_turns:
+            correction = judgement.with_gyro_unit(correction, fit)
+        correction = judgement.with_clock(correction, fit, self._times_guessed and not correction.is_snapshot)
+        if adapter.lacks_extrinsic:
+            return judgement.with_new_mount(correction, fit)
+        moves_lidar = {adapter.imu.frame: True, adapter.clouds.frame: False}.get(adapter.rig.base_frame)
+        return judgement.with_right_mount(correction, fit, self.track(), adapter.true_rig(), moves_lidar)
+
+    def _is_reliable(self) -> bool:
+        healths = [each.health for each in self.witness.estimates]
+        return sum(each.tracking and each.degeneracy < 1 for each in healths) > RELIABLE_SHARE * len(healths)
+
+    def _sharpness(self) -> float:
+        """How much better the clouds fit together as snapshots."""
+        if self._as_snapshots is None or not (self._as_timed.moving and self._as_snapshots.moving):
+            return 1.0
+        return self._as_timed.blur_m() / self._as_snapshots.blur_m()

@@ -1,0 +1,63 @@
+"""Odometry that does not depend on the IMU's being right."""
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from lingbot_map.calibration.comparison import Track
+from lingbot_map.errors import InputError
+from lingbot_map.odometry.stage import Odometry
+from lingbot_map.preprocess.stage import Preprocess
+from lingbot_map.records.sensing import NO_IMU, Capture, Rig
+from lingbot_map.records.tracking import Estimate, Registered
+from lingbot_map.settings import OdometrySettings, PreprocessSettings
+
+MOST_SWEEPS = 600  # that it remembers: over longer, its tilt drifts
+MOVING_M_S, MOVING_RAD_S = 0.1, 0.1
+LOOSE_RAD_S, LOOSE_M_S2 = 0.01, 1.0  # of the mean reading over a sweep
+
+
+class Witness:
+    def __init__(self, settings: PreprocessSettings, is_aided: bool = False) -> None:
+        """An IMU that aids shows the motion within a sweep, but is trusted too little to move the poses."""
+        self.estimates: deque[Estimate] = deque(maxlen=MOST_SWEEPS)
+        self.moving = 0  # sweeps so far, forgotten ones too
+        self._preprocess, self._odometry = Preprocess(settings), Odometry(OdometrySettings())
+        self._is_aided, self._T_base_lidar = is_aided, np.eye(4)
+
+    def add(self, capture: Capture) -> None:
+        rig, imu = capture.rig, capture.imu
+        if self._is_aided:
+            count = np.full(len(imu.stamps_ns), len(imu.stamps_ns))
+            imu = replace(imu, gyro_variance=count * LOOSE_RAD_S**2, accel_variance=count * LOOSE_M_S2**2)
+        else:
+            rig, imu = Rig(rig.base_frame, rig.T_base_lidar, rig.T_base_lidar), NO_IMU
+        self._T_base_lidar = rig.T_base_lidar
+        self._keep(self._odometry.add(self._preprocess.add(Capture(capture.sweep, imu, rig))))
+
+    def flush(self) -> None:
+        with suppress(InputError):  # no sweep was of use, which the real odometry will say
+            self._keep(self._odometry.flush())
+
+    def track(self) -> Track:
+        tracked = [each for each in self.estimates if each.health.tracking]
+        return Track(
+            np.array([each.stamp_ns for each in tracked], np.int64),
+            np.reshape([each.T_odom_base for each in tracked], (-1, 4, 4)) @ self._T_base_lidar,
+            np.array([each.health.degeneracy < 1 for each in tracked], bool),
+        )
+
+    def blur_m(self) -> float:
+        """How far the samples lay from the map while the robot moved."""
+        return float(np.mean([each.health.residual_m for each in self.estimates if is_moving(each)] or [0.0])) + 1e-6
+
+    def _keep(self, sweeps: list[Registered]) -> None:
+        self.estimates.extend(each.estimate for each in sweeps)
+        self.moving += sum(is_moving(each.estimate) for each in sweeps)
+
+
+def is_moving(estimate: Estimate) -> bool:
+    speed_m_s, rate_rad_s = np.linalg.norm(estimate.twist_base.reshape(2, 3), axis=1)
+    return estimate.health.tracking and bool(speed_m_s > MOVING_M_S or rate_rad_s > MOVING_RAD_S)
