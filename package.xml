@@ -24,6 +24,7 @@
   <exec_depend>tf2_msgs</exec_depend>
 
   <!-- numba, mcap, rosbags, typer and rich come from pip: see docs/robot.md. -->
+  <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

@@ -20,7 +20,7 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"]},
+    package_data={NAME: ["py.typed", "viewer/page/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -28,6 +28,7 @@ setup(
         shared("config", "*.*"),
     ],
     install_requires=[
+        "aiohttp>=3.8",
         "apsw",
         "mcap>=1.2",
         "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside NumPy 1.21, then refuses it
@@ -41,7 +42,7 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "test": ["mypy", "pytest", "ruff", "types-PyYAML", "velodyne-decoder>=3"],
+        "test": ["deno", "mypy", "playwright", "pytest", "ruff", "types-PyYAML", "velodyne-decoder>=3"],
         "velodyne": ["velodyne-decoder>=3"],
     },
     entry_points={

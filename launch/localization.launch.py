@@ -20,4 +20,4 @@ def generate_launch_description() -> LaunchDescription:
 
 def actions(context: LaunchContext) -> list[Action]:
     session = Session(context, folders=("map",))
-    return [*session.stage_nodes(), *session.velodyne(), *session.rviz()]
+    return [*session.stage_nodes(), *session.velodyne(), *session.viewers()]

@@ -14,4 +14,4 @@ def generate_launch_description() -> LaunchDescription:
 
 def actions(context: LaunchContext) -> list[Action]:
     session = Session(context)
-    return [*session.stage_nodes(), *session.velodyne(), *session.rviz()]
+    return [*session.stage_nodes(), *session.velodyne(), *session.viewers()]

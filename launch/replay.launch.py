@@ -24,4 +24,4 @@ def actions(context: LaunchContext) -> list[Action]:
     session = Session(context)
     player = bag_player(session)
     nodes = session.stage_nodes()
-    return [once_ready(nodes, player), *nodes, *session.rviz()]
+    return [once_ready(nodes, player), *nodes, *session.viewers()]

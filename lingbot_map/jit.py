@@ -34,6 +34,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
 
 
+def background_kernel(function: Function) -> Function:
+    """A kernel that may take seconds, and so lets other threads run meanwhile."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+
+
 def lean_kernel(function: Function) -> Function:
     """A kernel that neither allocates nor returns arrays, and so can do without reference counting."""
     return cast(Function, numba.njit(cache=True, **LEAN)(function))

@@ -29,6 +29,13 @@ class AdapterSettings:
     base_frame: str = setting(
         "", "The robot's frame. Empty: base_link if the static transforms have it, else their root, else the LiDAR's."
     )
+    xyz_rpy_base_lidar: tuple[float, ...] = setting(
+        (),
+        "The LiDAR's x, y, z, roll, pitch and yaw on the base, in place of its static transform. Empty: as published.",
+        unit="m, deg",
+        limits=(-360.0, 360.0),
+        lengths=(0, 6),
+    )
     xyz_imu_lidar_m: tuple[float, ...] = setting(
         (), "The LiDAR's position in the IMU's frame. Empty: from /tf_static.", unit="m", lengths=(0, 3)
     )
@@ -125,6 +132,19 @@ class LiveSettings:
 
 
 @dataclass(frozen=True)
+class PlanningSettings:
+    robot_radius_m: float = setting(
+        0.22, "Routes keep the robot's centre further than this from obstacles.", unit="m", limits=(0.01, 3.0)
+    )
+
+
+@dataclass(frozen=True)
+class ViewerSettings:
+    host: str = setting("127.0.0.1", "Where the browser view listens. Beyond loopback it needs the token it prints.")
+    port: int = setting(8642, "The browser view's port. 0: any that is free.", limits=(0, 65535))
+
+
+@dataclass(frozen=True)
 class Settings:
     """One group for each stage, and one for the nodes. A setting's full name is `group.name`."""
 
@@ -135,3 +155,5 @@ class Settings:
     occupancy: OccupancySettings = OccupancySettings()
     export: ExportSettings = ExportSettings()
     live: LiveSettings = LiveSettings()
+    planning: PlanningSettings = PlanningSettings()
+    viewer: ViewerSettings = ViewerSettings()

@@ -75,6 +75,8 @@ def _summary(
     return {
         "version": __version__,
         "base_frame": estimates[-1].base_frame,
+        "lidar_frame": estimates[-1].lidar_frame,
+        "T_base_lidar": estimates[-1].T_base_lidar.round(9).tolist(),
         "sweeps": sweeps,
         "sweeps_used": sum(bool(estimate.health.tracking) for estimate in estimates),
         "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from sensor_msgs.msg import PointCloud2
+
 from lingbot_map.formats.project import read_project
+from lingbot_map.graph.solver import map_poses
 from lingbot_map.graph.stage import Graph
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import CORRECTIONS, LINKED, REGISTERED, Outlet, Wiring
+from lingbot_map.nodes.channels import CORRECTIONS, LINKED, REGISTERED, Outlet, Wiring, latched
 from lingbot_map.nodes.diagnostics import WARN, Problem
+from lingbot_map.nodes.messages import cloud_message
 from lingbot_map.nodes.parameters import RESUME, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.records.graph import Linked
@@ -21,6 +25,7 @@ class GraphNode(StageNode):
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
         self._corrections = Outlet(self, wiring, CORRECTIONS)
+        self._loop_ends = self.create_publisher(PointCloud2, "lingbot/loops", latched(1))
         saved = declare_saved_map(self, RESUME)
         self._project = read_project(saved, with_tiles=False) if saved else None
         self._stage, self._loops = Graph(self.settings.graph), 0
@@ -33,6 +38,9 @@ class GraphNode(StageNode):
         if update := self.meter.sweep(self._stage.add, record):
             self._loops = len(update.graph.loop_ends)
             self._corrections.send((self.label.run, self._stage.T_map_level))
+            ends = map_poses(update.graph)[update.graph.loop_ends.ravel()]
+            frame = self.settings.live.map_frame
+            self._loop_ends.publish(cloud_message(ends, "yaw", record.estimate.stamp_ns, frame))
         self.send(Linked(record, update))
 
     def flush(self) -> None:

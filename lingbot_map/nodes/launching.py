@@ -26,6 +26,9 @@ ARGUMENTS = {
     "output": (DEFAULT_OUTPUT, "The folder for the result. An earlier result in it is moved aside."),
     "resume": ("", "A result folder whose map is to go on."),
     "rviz": ("false", "Whether to start RViz2."),
+    "web": ("false", "Whether to serve the browser view."),
+    "web_host": ("", "Where it listens: 0.0.0.0 for other devices. Empty: as in params_file, else loopback."),
+    "web_port": ("", "Its port. Empty: as in params_file, else 8642."),
     "use_sim_time": ("false", "Whether to follow /clock."),
     "composed": ("false", "Whether to run all nodes in one process."),
     "stages": (",".join(STAGES), "The nodes to start on this host."),
@@ -49,7 +52,8 @@ class Session:
         self._folders = folders
         self.given: dict[str, str] = dict(context.launch_configurations)
         topics = [f"adapter.{name}_topic={self.given[name]}" for name in ("points", "imu") if self.given[name]]
-        self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics)
+        web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
+        self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")
         self.namespace = self.given["namespace"].strip("/")
         try:
@@ -81,7 +85,20 @@ class Session:
             for group in ([stages] if self.flag("composed") else [[stage] for stage in stages])
         ]
 
-    def rviz(self) -> list[Node]:
+    def viewers(self) -> list[Node]:
+        """The mapping goes on if one of them ends."""
+        return [*self._rviz(), *self._web()]
+
+    def _web(self) -> list[Node]:
+        if not self.flag("web"):
+            return []
+        values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
+        environment = {LAUNCHER_PID: str(os.getpid())}
+        return [
+            self.node("lingbot_map", "lingbot-node", values, (), environment, arguments=["viewer"], exec_name="viewer")
+        ]
+
+    def _rviz(self) -> list[Node]:
         if not self.flag("rviz"):
             return []
         arguments = ["-d", str(CONFIG / "mapping.rviz"), "-f", self.settings.live.map_frame]

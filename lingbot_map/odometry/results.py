@@ -59,6 +59,8 @@ def registered(tracked: Tracked, R_odom_filter: Floats) -> Registered:
         gyro_bias_rad_s=state.gyro_bias,
         accel_bias_m_s2=state.accel_bias,
         health=health,
+        lidar_frame=sweep.frame,
+        T_base_lidar=rig.T_base_lidar,
     )
     points = deskew(sweep.points, sweep.times_s, tracked.placement.corrections, tracked.sweep.readings.duration_s)
     return Registered(estimate, sweep.with_points(points), rig.T_base_lidar, velocity_lidar, _matches(tracked))

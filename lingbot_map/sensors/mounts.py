@@ -6,7 +6,7 @@ from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.geometry import quaternion
 from lingbot_map.geometry.frames import FrameTree
-from lingbot_map.geometry.se3 import inverse, pose_from_quat
+from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat
 from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.messages import Message, frame_name
 from lingbot_map.settings import AdapterSettings
@@ -47,6 +47,7 @@ class Mounts:
 
     def extrinsic(self, lidar_frame: str, imu_frame: str) -> Floats | None:
         """T_imu_lidar, if its rotation is given. What the settings have of it wins over the transforms."""
+        self._mount_by_setting(lidar_frame)
         xyz, quat_xyzw = self._settings.xyz_imu_lidar_m, self._settings.quat_imu_lidar_xyzw
         T_imu_lidar = self._tree.lookup(imu_frame, lidar_frame) if imu_frame else None  # no name is no frame
         if T_imu_lidar is None:
@@ -55,6 +56,7 @@ class Mounts:
 
     def rig(self, lidar_frame: str, imu_frame: str | None = None, T_imu_lidar: Floats | None = None) -> Rig:
         """The rig by what is known now. An IMU with no extrinsic is put at the LiDAR."""
+        self._mount_by_setting(lidar_frame)
         anchors = [(lidar_frame, np.eye(4))]
         if imu_frame is not None and T_imu_lidar is not None:
             anchors.append((imu_frame, T_imu_lidar))
@@ -68,6 +70,25 @@ class Mounts:
             f"No static transform links the base frame {self._base_frame!r} to the LiDAR's frame {lidar_frame!r} "
             f"({self.known()}). Publish one, or change adapter.base_frame."
         )
+
+    def _mount_by_setting(self, lidar_frame: str) -> None:
+        """As if it were published as a static transform."""
+        if not self._settings.xyz_rpy_base_lidar:
+            return
+        root = self._tree.root(lidar_frame)
+        is_usual = root == lidar_frame or USUAL_BASE_FRAME in self.frames()
+        base_frame = self._base_frame or (USUAL_BASE_FRAME if is_usual else root)
+        xyz, rpy_deg = np.reshape(self._settings.xyz_rpy_base_lidar, (2, 3))
+        roll, pitch, yaw = (
+            quaternion.matrix_of([*np.sin(half), np.cos(half.sum())]) for half in np.diag(np.radians(rpy_deg) / 2)
+        )
+        try:
+            self._tree.add(base_frame, lidar_frame, pose(yaw @ pitch @ roll, xyz))
+        except ValueError:
+            raise InputError(
+                f"adapter.xyz_rpy_base_lidar cannot mount {lidar_frame!r} on {base_frame!r}, which is that frame or "
+                "hangs from it. Change the static transform instead."
+            ) from None
 
     def known(self) -> str:
         return f"/tf_static has {', '.join(map(repr, self.frames())) or 'no frames'}"
