@@ -68,9 +68,8 @@ def bag(drive, tmp_path_factory):
 def built(lingbot_map, bag, tmp_path_factory):
     """The result of `build` on that bag."""
     folder = tmp_path_factory.mktemp("built")
-    for _ in range(2):  # a run that compiles the kernels rounds differently from those that load them
-        result = lingbot_map("build", bag, "-o", folder, "--force")
-        assert result.returncode == 0, result.stderr
+    result = lingbot_map("build", bag, "-o", folder, "--force")
+    assert result.returncode == 0, result.stderr
     return folder
 
 

@@ -47,9 +47,13 @@ class Start:
         self.sweeps: list[Prepared] = []
         self.skipped = 0
         self._maps = maps
+        self._has_begun = False
 
     def add(self, prepared: Prepared) -> None:
         """Take in a sweep, and do no more than two sweeps' work."""
+        is_first, self._has_begun = not self._has_begun, True
+        if is_first and _imu_begins_within(prepared):
+            return
         self.sweeps.append(prepared)
         if len(self.sweeps) == 1:
             self._guess, self._tried = _upright_guess(prepared.capture), 0
@@ -142,6 +146,12 @@ class Start:
         upward = force * (GRAVITY_M_S2 / np.linalg.norm(force))
         biases = {"gyro_bias": rates.mean(axis=0), "accel_bias": force - upward}
         return state._replace(velocity=np.zeros(3), gravity=state.R_odom_imu @ -upward, **biases)
+
+
+def _imu_begins_within(prepared: Prepared) -> bool:
+    """As it does in a recording that was started or cut on the move. The sweep's deskew is then a guess."""
+    sweep, stamps_ns = prepared.capture.sweep, prepared.capture.imu.stamps_ns
+    return bool(len(stamps_ns)) and (sweep.stamp_ns - stamps_ns[0]) * 1e-9 < 0.75 * prepared.applied.duration_s
 
 
 def _upright_guess(capture: Capture) -> Belief:
