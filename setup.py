@@ -42,7 +42,18 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "test": ["deno", "mypy", "playwright", "pytest", "ruff", "types-PyYAML", "velodyne-decoder>=3"],
+        "camera": ["opencv-python-headless>=4.5.4"],
+        "mesh": ["open3d>=0.17"],
+        "test": [
+            "deno",
+            "mypy",
+            "opencv-python-headless>=4.5.4",
+            "playwright",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "velodyne-decoder>=3",
+        ],
         "velodyne": ["velodyne-decoder>=3"],
     },
     entry_points={

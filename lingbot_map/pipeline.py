@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from time import thread_time
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -34,8 +34,12 @@ from lingbot_map.sensors import adapter
 from lingbot_map.sensors.messages import CLOUD, Message
 from lingbot_map.settings import Settings
 
+if TYPE_CHECKING:
+    from lingbot_map.vision.film import Film
+
 Messages = Iterable[tuple[str, Message | None]]  # each after its type
 USUAL_SEARCH = 30  # sweeps that may pass without a pose before it is worth a warning
+STAGES = "adapter", "preprocess", "camera", "odometry", "localiser", "graph", "occupancy"
 MOST_RESTARTS = 2
 Record = TypeVar("Record")
 
@@ -67,7 +71,7 @@ class Pipeline:
         self.notes: list[str] = []  # on the input, for the report
         self.unplaced: list[int] = []  # the recordings, counted from 1, that found no place in the map
 
-    def run(self, messages: Messages) -> None:
+    def run(self, messages: Messages, film: "Callable[[], Film] | None" = None) -> None:
         """Each call maps one more recording. Unless it is an iterator, it is read again if the IMU proves wrong."""
         if self._drives:
             self._project = self._export.project()
@@ -76,6 +80,7 @@ class Pipeline:
         correction, start_s = None, thread_time()
         for restarts_left in range(0 if isinstance(messages, Iterator) else MOST_RESTARTS, -1, -1):
             before = deepcopy((self._export, self._export_meter, self._dumped))
+            self._film, self._meters = film() if film else None, {}
             stage = self._adapter = CalibratingAdapter(self._settings, self.has_imu, correction=correction)
             self._meters["adapter"] = Meter("adapter", stage.warnings, thread_time() - start_s if correction else 0.0)
             try:
@@ -83,7 +88,7 @@ class Pipeline:
                 break
             except _Restart:
                 correction, (self._export, self._export_meter, self._dumped) = stage.correction, before
-        self._drives.append([meter.status() for meter in reversed(self._meters.values())])
+        self._drives.append([self._meters[name].status() for name in STAGES if name in self._meters])
         if not self._export.is_placed:
             self.unplaced.append(len(self._drives))
 
@@ -91,7 +96,9 @@ class Pipeline:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
         notes += self.notes
         notes += [f"Recording {number} shows no place that the map holds, and is left out." for number in self.unplaced]
-        first, *others = (reduce(StageStatus.plus, statuses) for statuses in zip(*self._drives, strict=True))
+        every = [status for statuses in self._drives for status in statuses]
+        stages = dict.fromkeys(status.stage for status in every)
+        first, *others = (reduce(StageStatus.plus, (each for each in every if each.stage == name)) for name in stages)
         first = replace(first, warnings=(*notes, *first.warnings), cut_short=self.cut_short is not None)
         self._export.save(folder, [first, *others, self._export_meter.status()])
 
@@ -99,7 +106,7 @@ class Pipeline:
         self._watch = Watch()
         captures = (self._shown("adapter", each) for each in captures)
         prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
-        registered = (self._shown("odometry", each) for each in self._track(prepared))
+        registered = (self._shown("odometry", each) for each in self._track(self._with_views(prepared)))
         for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
             self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
 
@@ -124,6 +131,12 @@ class Pipeline:
         meter = self._meters["preprocess"] = Meter("preprocess", stage.warnings)
         for capture in _warmed(captures, preprocess.warm_up):
             yield meter.sweep(stage.add, capture)
+
+    def _with_views(self, sweeps: Iterator[Prepared]) -> Iterator[Prepared]:
+        if self._film:
+            self._meters["camera"], film = self._film.meter, self._film
+            sweeps = (film.joined(prepared) for prepared in sweeps)
+        yield from sweeps
 
     def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
         stage = odometry.Odometry(self._settings.odometry)
@@ -150,6 +163,8 @@ class Pipeline:
         meter = self._meters["occupancy"] = Meter("occupancy", stage.warnings)
         for linked in _warmed(sweeps, occupancy.warm_up):
             if linked.registered:
+                if self._film:
+                    self._film.keep_shots(linked.registered)
                 self._keep(meter.sweep(stage.add, linked.registered))
                 yield linked.registered
             if linked.update:
@@ -159,6 +174,7 @@ class Pipeline:
 
     def _keep(self, update: MapUpdate | None) -> None:
         if update is not None:
+            update = self._film.painted(update) if self._film else update
             self._export_meter.timed(self._export.add_map, self._shown("occupancy", update))
 
     def _shown(self, stage: str, record: Record) -> Record:

@@ -72,6 +72,13 @@ class PreprocessSettings:
 
 
 @dataclass(frozen=True)
+class CameraSettings:
+    use: bool = setting(True, "Track by a camera and colour the map, if there is one.")
+    image_topic: str = setting("", "The Image or CompressedImage topic. Empty: a bag's best; live, no camera.")
+    info_topic: str = setting("", "The CameraInfo topic. Empty: camera_info beside the image topic.")
+
+
+@dataclass(frozen=True)
 class OdometrySettings:
     points: str = setting(
         "dense",
@@ -150,6 +157,7 @@ class Settings:
 
     adapter: AdapterSettings = AdapterSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
+    camera: CameraSettings = CameraSettings()
     odometry: OdometrySettings = OdometrySettings()
     graph: GraphSettings = GraphSettings()
     occupancy: OccupancySettings = OccupancySettings()

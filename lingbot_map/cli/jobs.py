@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -17,8 +18,11 @@ from lingbot_map.formats.project import read_project
 from lingbot_map.pipeline import Localisation, Messages, Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import Bag, open_bag
-from lingbot_map.sensors.messages import CLOUD, Message
+from lingbot_map.sensors.messages import CLOUD, IMAGE_TYPES, Message
 from lingbot_map.settings import Settings
+
+if TYPE_CHECKING:
+    from lingbot_map.vision.film import Film
 
 STARTING_SWEEPS = 20  # every stage has its kernels by then
 
@@ -28,6 +32,7 @@ class Recording(NamedTuple):
     cloud_count: int
     has_imu: bool
     warnings: Sequence[str] = ()  # complete once it has been read
+    film: "Callable[[], Film] | None" = None
 
 
 class _Shown:
@@ -58,7 +63,7 @@ class Job:
         with ExitStack() as stack:
             bags = [stack.enter_context(open_bag(path, self.settings.adapter)) for path in paths]
             pipeline = Pipeline(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
-            _run(pipeline, [_recording(bag) for bag in bags], self.folder)
+            _run(pipeline, [self._recording(bag) for bag in bags], self.folder)
 
     def map_simulated_drive(self) -> None:
         from lingbot_map.simulation.drive import Drive
@@ -73,7 +78,7 @@ class Job:
     def localise(self, path: Path, saved: Path) -> None:
         pipeline = Localisation(self.settings, read_project(saved, with_tiles=False))
         with open_bag(path, self.settings.adapter) as bag:
-            _run(pipeline, [_recording(bag)], self.folder)
+            _run(pipeline, [self._recording(bag)], self.folder)
 
     def export(self, saved: Path) -> None:
         project = read_project(saved)
@@ -82,9 +87,13 @@ class Job:
         _print_warnings(warnings)
         _print_files(self.folder)
 
+    def _recording(self, bag: Bag) -> Recording:
+        film = None
+        if self.settings.camera.use and (self.settings.camera.image_topic or bag.of_type(*IMAGE_TYPES)):
+            from lingbot_map.vision.film import Film
 
-def _recording(bag: Bag) -> Recording:
-    return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings)
+            film = partial(Film, bag, self.settings)
+        return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings, film)
 
 
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
@@ -99,7 +108,7 @@ def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
         for recording in recordings:
             if not pipeline.cut_short:
                 pipeline.has_imu = recording.has_imu
-                pipeline.run(_Shown(recording, bar))
+                pipeline.run(_Shown(recording, bar), recording.film)
                 pipeline.notes += recording.warnings
         bar.update(task, description="Saving")
         with drafted(folder, fingerprint(folder)) as draft:

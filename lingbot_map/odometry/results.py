@@ -1,9 +1,12 @@
 """Turn the filter's belief about the IMU into records about the robot."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.deskew import deskew
+from lingbot_map.geometry.se3 import pose
 from lingbot_map.geometry.vectors import (
     ZERO,
     cross,
@@ -63,7 +66,8 @@ def registered(tracked: Tracked, R_odom_filter: Floats) -> Registered:
         T_base_lidar=rig.T_base_lidar,
     )
     points = deskew(sweep.points, sweep.times_s, tracked.placement.corrections, tracked.sweep.readings.duration_s)
-    return Registered(estimate, sweep.with_points(points), rig.T_base_lidar, velocity_lidar, _matches(tracked))
+    shots = tuple(replace(shot, T_odom_camera=pose(R_odom_filter) @ shot.T_odom_camera) for shot in tracked.shots)
+    return Registered(estimate, sweep.with_points(points), rig.T_base_lidar, velocity_lidar, _matches(tracked), shots)
 
 
 def _matches(tracked: Tracked) -> Matches:

@@ -63,7 +63,8 @@ class Odometry:
             (self._too_sparse, "they showed too little (was the LiDAR covered?)"),
             (self._start.skipped, "the IMU saturated or they did not fit together"),
         ]
-        return [f"Sweeps skipped at the start because {reason}: {count}." for count, reason in counted if count]
+        skips = [f"Sweeps skipped at the start because {reason}: {count}." for count, reason in counted if count]
+        return skips + (self._tracker.fusion.credit.warnings() if self._tracker and self._tracker.fusion else [])
 
     def _begin(self) -> Tracker:
         self._tracker, self._backlog = self._start.tracker(), deque(self._start.sweeps)

@@ -1,7 +1,8 @@
 """Follow the robot from sweep to sweep."""
 
+from dataclasses import replace
 from math import hypot
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap
@@ -12,6 +13,10 @@ from lingbot_map.odometry.state import POSITION, ROTATION, Belief
 from lingbot_map.odometry.trust import Trust
 from lingbot_map.odometry.update import Fit, register
 from lingbot_map.records.tracking import Health, Prepared
+from lingbot_map.records.vision import Shot
+
+if TYPE_CHECKING:
+    from lingbot_map.odometry.visual.fusion import Fusion
 
 NOISIEST = 16.0  # measured variance over modelled; beyond this it is no noise but a wrong pose
 
@@ -22,6 +27,7 @@ class Tracked(NamedTuple):
     placement: Placement
     fit: Fit
     health: Health
+    shots: tuple[Shot, ...] = ()
 
 
 class Tracker:
@@ -32,6 +38,7 @@ class Tracker:
             local_map.clear()
         self._trust, self._extrinsic, self._lock = Trust(), ExtrinsicGate(), Lock(belief)
         self._noise_scale = 1.0
+        self.fusion: Fusion | None = None  # of a camera, from its first view on
 
     def predict(self, prepared: Prepared) -> tuple[Belief, MovingSweep]:
         stamp_ns = prepared.capture.sweep.stamp_ns
@@ -56,11 +63,21 @@ class Tracker:
             self.belief = fit.belief
         else:
             self.belief = predicted
+        health, shots = _health_of(fit, tracking, sweep.inputs), tuple[Shot, ...]()
+        if prepared.views or self.fusion:
+            self.belief, residuals, shots = self._fusion().update(self.belief, sweep, self.maps[0], tracking)
+            health = replace(health, visual_residuals=residuals)
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)
             self._lock.hold(self.belief, fit)
-        return Tracked(self.belief, sweep, placement, fit, _health_of(fit, tracking, sweep.inputs))
+        return Tracked(self.belief, sweep, placement, fit, health, shots)
+
+    def _fusion(self) -> "Fusion":
+        from lingbot_map.odometry.visual.fusion import Fusion
+
+        self.fusion = self.fusion or Fusion(self.belief)
+        return self.fusion
 
     def _learn(self, fit: Fit, sweep: MovingSweep) -> None:
         self._trust.learn(sweep.inputs, fit.error, (fit.belief.stamp_ns - self.belief.stamp_ns) * 1e-9)

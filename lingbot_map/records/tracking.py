@@ -6,6 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.records.sensing import Capture, Sweep
+from lingbot_map.records.vision import Shot, View
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Prepared:
     applied: SweepMotion  # the deskew so far, which odometry replaces by its own
     samples: Samples  # of surfaces
     edges: Samples  # of corners and poles; none unless odometry.points is features
+    views: tuple[View, ...] = ()  # of a camera, since the sweep before
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Health:
     degeneracy: float  # 0 if the scene fixes every direction, 1 if it leaves one free
     imu_saturated: bool = False
     step_rad: float = 0.0  # how far the update turned the predicted pose
+    visual_residuals: int = 0  # reprojections of a camera's features that updated the filter
 
 
 @dataclass(frozen=True)
@@ -90,3 +93,4 @@ class Registered:
     T_base_lidar: Floats
     velocity_lidar: Floats  # (3,) in that same frame: a point's beam began at its time times this
     matches: Matches = field(default_factory=lambda: Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32)))
+    shots: tuple[Shot, ...] = ()  # a camera's pictures since the sweep before

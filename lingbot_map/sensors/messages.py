@@ -5,6 +5,8 @@ from typing import Any
 Message = Any  # from rclpy or rosbags: the two have the same fields and no common class
 
 CLOUD, IMU, TF = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/Imu", "tf2_msgs/msg/TFMessage"
+IMAGE, CAMERA_INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
+IMAGE_TYPES = IMAGE, "sensor_msgs/msg/CompressedImage"
 
 
 class BrokenMessage(Exception):

@@ -38,6 +38,10 @@ class Mounts:
     def frames(self) -> list[str]:
         return self._tree.frames()
 
+    def lookup(self, a: str, b: str) -> Floats | None:
+        """T_a_b, or None if nothing links the two."""
+        return self._tree.lookup(a, b)
+
     def is_complete(self, lidar_frame: str, imu_frame: str | None) -> bool:
         """Whether both sensors are linked to the robot, so that no further transform is worth waiting for."""
         base_frame = self._base_frame or USUAL_BASE_FRAME
