@@ -1,12 +1,14 @@
 """Noticing, at no cost, that the IMU's predictions are off."""
 
 from collections import deque
+from math import hypot
 
 from lingbot_map.records.tracking import Estimate
 
 SWEEPS = 10
 LEVER_M = 2.0  # to count a turn as a shift
-CALM_M, CALM_S = 0.007, 0.002  # the LiDAR corrects a sound IMU by less than this, and the way driven in this time
+CALM_M, CALM_S = 0.007, 0.004  # the LiDAR corrects a sound IMU by less than this, and the way driven in this time
+BIAS_M_S2 = 0.3  # a larger bias of the accelerometer is likelier to be gravity from a wrong side
 MISFIT_M = 0.1  # stands for the correction of a sweep that did not fit at all
 FORGETTING = 0.9998  # a sweep: after six minutes, what raised a doubt raises one again
 
@@ -23,7 +25,7 @@ class Watch:
             return False
         step_m = health.step_m + LEVER_M * health.step_rad if health.tracking else MISFIT_M
         self._surprises.append(step_m / (CALM_M + CALM_S * abs(estimate.twist_base[0])))
-        surprise = sum(self._surprises) / SWEEPS
+        surprise = max(sum(self._surprises) / SWEEPS, hypot(*estimate.accel_bias_m_s2.tolist()) / BIAS_M_S2)
         if len(self._surprises) < SWEEPS or surprise < max(self._known, 1.0):
             return False
         self._known = 2 * surprise

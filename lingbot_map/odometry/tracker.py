@@ -12,6 +12,7 @@ from lingbot_map.odometry.prediction import Inputs, propagate
 from lingbot_map.odometry.state import POSITION, ROTATION, Belief
 from lingbot_map.odometry.trust import Trust
 from lingbot_map.odometry.update import Fit, register
+from lingbot_map.odometry.wheel_aid import WheelAid
 from lingbot_map.records.tracking import Health, Prepared
 from lingbot_map.records.vision import Shot
 
@@ -37,7 +38,7 @@ class Tracker:
         for local_map in maps:
             local_map.clear()
         self._trust, self._extrinsic, self._lock = Trust(), ExtrinsicGate(), Lock(belief)
-        self._noise_scale = 1.0
+        self._wheels, self._noise_scale = WheelAid(), 1.0
         self.fusion: Fusion | None = None  # of a camera, from its first view on
 
     def predict(self, prepared: Prepared) -> tuple[Belief, MovingSweep]:
@@ -60,9 +61,10 @@ class Tracker:
         if tracking and fit.tally.cost <= fit.first_cost + 0.01 * fit.tally.matches:
             if fit.tally.inliers and not coasting:
                 self._learn(fit, sweep)
-            self.belief = fit.belief
+            belief = fit.belief
         else:
-            self.belief = predicted
+            belief = predicted
+        self.belief = self._wheels.update(self.belief, belief, prepared.capture, fit.degeneracy if tracking else 1.0)
         health, shots = _health_of(fit, tracking, sweep.inputs), tuple[Shot, ...]()
         if prepared.views or self.fusion:
             self.belief, residuals, shots = self._fusion().update(self.belief, sweep, self.maps[0], tracking)

@@ -33,7 +33,9 @@ class Preprocess:
         else:
             samples, edges = self._sampler.sample(points, sweep.times_s), NO_SAMPLES
             self._ringless += self._wants_features and len(points) > 0
-        return Prepared(Capture(sweep.with_points(points), capture.imu, capture.rig), turn, samples, edges)
+        return Prepared(
+            Capture(sweep.with_points(points), capture.imu, capture.rig, capture.wheel_step), turn, samples, edges
+        )
 
     def _features(self, sweep: Sweep, deskewed: Floats32, up: Floats) -> tuple[Samples, Samples]:
         from lingbot_map.preprocess.features import features_of  # spares other runs the import of scipy.ndimage

@@ -72,3 +72,4 @@ class Capture:
     sweep: Sweep
     imu: ImuSamples
     rig: Rig
+    wheel_step: Floats | None = None  # the base's pose in its frame at the sweep before, by the robot's own odometry

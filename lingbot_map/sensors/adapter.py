@@ -4,6 +4,8 @@ from collections import deque
 from math import atan2, degrees, hypot
 from statistics import median_low
 
+import numpy as np
+
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.records.calibration import Correction
@@ -13,6 +15,7 @@ from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.intake import CloudIntake
 from lingbot_map.sensors.messages import CLOUD, IMU, Message
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
+from lingbot_map.sensors.wheels import ODOMETRY, Wheels
 from lingbot_map.settings import AdapterSettings
 
 __all__ = ["Adapter", "warm_up"]
@@ -38,6 +41,7 @@ class Adapter:
     ) -> None:
         """Static transforms are sent only once, so an adapter that succeeds another takes over its `mounts`."""
         self.clouds, self.imu, self.mounts = CloudIntake(), ImuBuffer(), mounts or Mounts(settings)
+        self.wheels = Wheels()
         self.rig: Rig | None = None  # fixed at the first capture
         self._expects_imu = expects_imu
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
@@ -51,12 +55,15 @@ class Adapter:
         self.correct(correction or Correction(imu_offset_ns=round(settings.imu_time_offset_s * 1e9)))
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
-        """Take in a cloud, an IMU message or static transforms, and return the captures that this completes.
+        """Take in a cloud, an IMU or Odometry message or static transforms, and return the captures that it completes.
 
         None stands for a message that could not be deserialised.
         """
         if msgtype == CLOUD:
             self._hold(self.clouds.add(message, self.correction))
+        elif msgtype == ODOMETRY:
+            if message is not None:
+                self.wheels.add_odometry(message)
         else:
             collector = self.imu if msgtype == IMU else self.mounts
             if message is None:
@@ -183,7 +190,18 @@ class Adapter:
         if len(samples.stamps_ns) and self._tilt_deg is None:
             x, y, z = rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0)
             self._tilt_deg = degrees(atan2(hypot(x, y), z))
-        return Capture(sweep, samples, rig)
+        return Capture(sweep, samples, rig, self._wheel_step(start_ns, sweep.stamp_ns, rig))
+
+    def _wheel_step(self, start_ns: int, end_ns: int, rig: Rig) -> Floats | None:
+        """The wheels are not waited for: their last motion is taken to go on for a moment."""
+        if self.wheels.frame is None or (poses := self.wheels.poses_at([start_ns, end_ns])) is None:
+            return None
+        self.wheels.forget_before(end_ns)
+        if (T_wheels_base := self.mounts.lookup(self.wheels.frame, rig.base_frame)) is None:
+            if rig.base_frame != USUAL_BASE_FRAME:  # whose axes a base_footprint that tf leaves out would share
+                return None
+            T_wheels_base = np.eye(4)
+        return inverse(poses[0] @ T_wheels_base) @ poses[1] @ T_wheels_base
 
     def _fixed_rig(self) -> Rig:
         """A map has one rig. If the IMU or its true mount comes later, the readings are turned to suit that."""
