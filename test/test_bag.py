@@ -62,17 +62,9 @@ def test_a_garbled_message_does_not_end_the_bag(stream, sqlite_bag):
     assert [message is None for _, message in read(sqlite_bag)] == [at == 4 for at in range(len(stream))]
 
 
-def test_a_damaged_definition_is_not_quoted_whole(sqlite_bag):
+def test_a_damaged_definition_does_no_harm(stream, sqlite_bag):
     execute(sqlite_bag, "UPDATE message_definitions SET encoded_message_definition = '?' || encoded_message_definition")
-    with pytest.raises(InputError, match=r"cannot be read as a bag \(.{,300}\)\. Give"):
-        read(sqlite_bag)
-
-
-def test_rows_left_in_the_write_ahead_log_are_not_passed_over(sqlite_bag):
-    with closing(sqlite3.connect(sqlite_bag / "bag.db3")) as recorder:
-        recorder.executescript("PRAGMA journal_mode = WAL; INSERT INTO messages VALUES (999, 1, 1, x'00')")
-        with pytest.raises(InputError, match="wal_checkpoint"):
-            read(sqlite_bag)
+    assert len(read(sqlite_bag)) == len(stream)
 
 
 def test_several_cloud_topics_are_offered_as_options(stream, tmp_path):

@@ -77,13 +77,17 @@ def test_a_sweep_with_few_returns_keeps_the_unit_of_those_before():
     ("code", "values", "reason"),
     [
         ("f4", ELAPSED_S * 10, "no sweep's length"),  # a share of the sweep
-        ("f4", HEADER_NS / 1e9 + ELAPSED_S, "32 bits"),
-        ("f8", 86_400 + ELAPSED_S, "one clock"),
+        ("f8", np.where(ELAPSED_S > 0, HEADER_NS / 1e9 + ELAPSED_S, 0), "no sweep's length"),  # one stray
     ],
 )
 def test_point_times_that_cannot_be_trusted_are_refused(code, values, reason):
     with pytest.raises(BrokenMessage, match=reason):
         decode(timed("time", code, values))
+
+
+def test_point_times_on_another_clock_count_from_the_header():
+    sweep = decode(timed("timestamp", "f8", 86_400 + ELAPSED_S))
+    assert abs(sweep.stamp_ns - (HEADER_NS + 100_000_000)) < 1000
 
 
 @pytest.mark.parametrize("name", ["time", "curvature"])

@@ -17,7 +17,8 @@ from lingbot_map.nodes.sensor import Sensor, StaticTransforms, published_topics
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.sensors.adapter import Adapter, warm_up
 from lingbot_map.sensors.laps import Laps
-from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
+from lingbot_map.sensors.lidar import Lidar
+from lingbot_map.sensors.messages import CLOUD, IMU, LIDAR_TYPES, TF, Message
 from lingbot_map.sensors.mounts import Mounts
 
 USUAL_POINTS_TOPIC, USUAL_IMU_TOPIC = "velodyne_points", "imu/data"
@@ -32,11 +33,13 @@ class AdapterNode(StageNode):
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(wiring)
         settings = self.settings.adapter
-        self._mounts, self._laps = Mounts(settings), Laps()
+        self._mounts, self._laps, self._clouds = Mounts(settings), Laps(), Lidar()
         self._batches, self._batched_ns = Outlet(self, wiring, IMU_BATCHES), 0
         self._static = StaticTransforms(self, partial(self._add, TF))
         points_topic, imu_topic = settings.points_topic or USUAL_POINTS_TOPIC, settings.imu_topic or USUAL_IMU_TOPIC
-        self._lidar = Sensor(self, PointCloud2, points_topic, CAPTURES.depth, self._on_cloud, "points")
+        self._lidar = Sensor(
+            self, PointCloud2, points_topic, CAPTURES.depth, self._on_cloud, "points", other_types=LIDAR_TYPES[1:]
+        )
         self._imu = Sensor(self, Imu, imu_topic, 4000, partial(self._sort, IMU), "imu", imu_from)
         self.every(1 / BATCH_HZ, self._pass_imu_on)
         self.create_service(Trigger, "lingbot/reset", self._on_reset)
@@ -62,6 +65,8 @@ class AdapterNode(StageNode):
         try:
             self._lidar.reader.drain()
             self._imu.reader.drain()
+            for cloud in self._clouds.flush():
+                self._sort(CLOUD, cloud)
         finally:
             super().finish()
 
@@ -98,11 +103,17 @@ class AdapterNode(StageNode):
                 "With a bag or a simulator, set use_sim_time:=true; else have the driver use the host's clock.",
             )
 
-    def _on_cloud(self, cloud: Message) -> None:
+    def _on_cloud(self, message: Message | None) -> None:
         self._static.drain()
         self._imu.reader.drain()
         self.label = replace(self.label, published_ns=self._lidar.reader.published_ns)
-        self._sort(CLOUD, cloud)
+        try:
+            clouds = self._clouds.add(message, self._lidar.reader.published_ns)
+        except InputError as fault:
+            self.report_fault(fault)
+        else:
+            for cloud in clouds:
+                self._sort(CLOUD, cloud)
 
     def _sort(self, msgtype: str, message: Message | None) -> None:
         is_new_lap, messages = self._laps.add(msgtype, message, self._stage.newest_ns(msgtype))

@@ -15,20 +15,11 @@ from lingbot_map.geometry.quaternion import quat_xyzw
 from lingbot_map.geometry.vectors import Vector
 from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.links import Link
+from lingbot_map.sensors.messages import Header, Stamp
 
 LITTLE_ENDIAN = b"\0\1\0\0"
 BYTES_HEADER = struct.Struct("<4s8xI")  # of a std_msgs/UInt8MultiArray with no layout: up to the length of its data
 _STAMP, _POSE = struct.Struct("<iI"), struct.Struct("<7d")
-
-
-class Stamp(NamedTuple):
-    sec: int
-    nanosec: int
-
-
-class Header(NamedTuple):
-    stamp: Stamp
-    frame_id: str
 
 
 class Imu(NamedTuple):

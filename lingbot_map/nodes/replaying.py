@@ -23,6 +23,8 @@ def bag_player(session: Session) -> Action:
     if not (rate.replace(".", "", 1).isdecimal() and float(rate) > 0):
         raise InputError(f"rate cannot be {rate!r}. Give a number above 0, such as 1.5.")
     with open_bag(path, session.settings.adapter, option="{}:=") as bag:
+        if not bag.is_rosbag2:
+            raise InputError(f"ROS 2 cannot play {path}. Map it with `lingbot-map build`.")
         points_topic, imu_topic = bag.points.name, bag.imu.name if bag.imu else ""
         topics, static_topics = [*filter(None, [points_topic, imu_topic])], [topic.name for topic in bag.static]
     adapter = replace(session.settings.adapter, points_topic=points_topic, imu_topic=imu_topic)

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,17 @@ from textwrap import shorten
 from typing import NamedTuple
 
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.typesys import Stores, get_typestore
 
 from lingbot_map.arrays import Ints
 from lingbot_map.errors import InputError
-from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
+from lingbot_map.sensors.lidar import Lidar
+from lingbot_map.sensors.messages import CLOUD, IMU, LIDAR_TYPES, LIVOX_TYPES, TF, Message
+from lingbot_map.sensors.storage.entries import Storage
+from lingbot_map.sensors.storage.files import KINDS, files_of, open_file
+from lingbot_map.sensors.unpacking import unpacker
 from lingbot_map.settings import AdapterSettings
 
-LONGEST_REASON = 300  # characters; the libraries may quote a whole message definition
+LONGEST_REASON = 300  # characters; a library may quote whatever it has read
 TOPIC_OPTION = "--set adapter.{}_topic="  # how a user chooses the `points` or the `imu` topic
 
 
@@ -39,14 +41,16 @@ class Received(NamedTuple):
 class Bag:
     """An open recording. Its sensors are found by their types, and only when they are asked for."""
 
-    def __init__(self, path: Path, reader: AnyReader, settings: AdapterSettings, option: str) -> None:
-        self.path = path
+    def __init__(self, path: Path, settings: AdapterSettings, option: str, stack: ExitStack) -> None:
+        self.path, self._settings, self._option = path, settings, option
         self.warnings: list[str] = []  # about the files, such as that one is cut short
-        self._reader, self._settings, self._option = reader, settings, option
+        self._files = self._open(stack)
         counts = Counter[tuple[str, str]]()
-        for each in reader.connections:
-            counts[each.topic, each.msgtype] += each.msgcount
+        for storage in self._files.values():
+            for channel, count in storage.counts.items():
+                counts[channel.topic, channel.msgtype] += count
         self.topics = sorted(Topic(*key, count) for key, count in counts.items() if count)
+        self.is_rosbag2 = not any(each.is_ros1 for storage in self._files.values() for each in storage.counts)
 
     def of_type(self, *msgtypes: str) -> list[Topic]:
         return [topic for topic in self.topics if topic.msgtype in msgtypes]
@@ -57,37 +61,45 @@ class Bag:
         `option` is what a user writes before a topic's name to choose it, such as "--set adapter.imu_topic=".
         """
         topics, kind = self.of_type(*msgtypes), msgtypes[0].split("/")[-1]
-        options = " or ".join(option + shlex.quote(topic.name) for topic in topics)
+        topics.sort(key=lambda topic: (topic.name, msgtypes.index(topic.msgtype)))
+        names = dict.fromkeys(topic.name for topic in topics)
+        options = " or ".join(option + shlex.quote(name) for name in names)
         if wanted:
             named = [topic for topic in topics if topic.name.lstrip("/") == wanted.lstrip("/")]
             if not named:
                 cure = f"Use {options}" if topics else "It has none on any topic: name no topic for them"
                 raise InputError(f"{self.path} has no {kind} messages on {wanted!r}. {cure}.")
             return named[0]
-        if len(topics) > 1:
+        if len(names) > 1:
             raise InputError(f"{self.path} has several {kind} topics. Choose one with {options}.")
         return topics[0] if topics else None
 
     def read(self, topics: Collection[Topic]) -> Iterator[Received]:
         """These topics' messages in the order of their arrival. Several readings may go on at once."""
         chosen = {(topic.name, topic.msgtype): topic for topic in topics}
-        if connections := [each for each in self._reader.connections if (each.topic, each.msgtype) in chosen]:
-            with _explained(self.path):
-                for each, arrival_ns, data in self._reader.messages(connections):
-                    yield Received(chosen[each.topic, each.msgtype], arrival_ns, self._deserialize(data, each.msgtype))
+        for file, storage in self._files.items():
+            channels = [each for each in storage.counts if (each.topic, each.msgtype) in chosen]
+            readers = {each: (chosen[each.topic, each.msgtype], unpacker(*each[1:])) for each in channels}
+            with _explained(file):
+                for channel, arrival_ns, data in storage.entries(readers) if readers else ():
+                    topic, unpack = readers[channel]
+                    yield Received(topic, arrival_ns, unpack(data))
 
     def arrivals_ns(self) -> dict[Topic, Ints]:
         """When each message of each topic was recorded. No message is unpacked for this."""
         arrivals = defaultdict(list)
-        with _explained(self.path):
-            for each, arrival_ns, _ in self._reader.messages():
-                arrivals[each.topic, each.msgtype].append(arrival_ns)
-        return {topic: np.array(arrivals[topic.name, topic.msgtype], np.int64) for topic in self.topics}
+        for file, storage in self._files.items():
+            with _explained(file):
+                for channel, arrival_ns in storage.arrivals():
+                    arrivals[channel.topic, channel.msgtype].append(arrival_ns)
+        return {topic: np.sort(np.array(arrivals[topic.name, topic.msgtype], np.int64)) for topic in self.topics}
 
     @cached_property
     def points(self) -> Topic:
         """The 3D LiDAR's topic. Raises InputError if there is none, or no telling which."""
-        topic = self.choose((CLOUD,), self._settings.points_topic, self._option.format("points"))
+        wanted, clouds = self._settings.points_topic, (CLOUD, *LIVOX_TYPES)
+        msgtypes = clouds if self.of_type(*clouds) and not wanted else LIDAR_TYPES  # packets only repeat the clouds
+        topic = self.choose(msgtypes, wanted, self._option.format("points"))
         if topic is None:
             listing = ", ".join(f"{each.name} ({each.msgtype})" for each in self.topics)
             raise InputError(
@@ -114,49 +126,60 @@ class Bag:
 
     def messages(self, *others: Topic) -> Iterator[tuple[str, Message | None]]:
         """What 3D mapping takes, each after its type: static transforms, then the sensors and `others` as recorded."""
-        for topics in self.static, [*filter(None, [self.points, self.imu]), *others]:
-            for topic, _, message in self.read(topics):
+        yield from ((TF, message) for _, _, message in self.read(self.static))
+        points, lidar = self.points, Lidar()
+        for topic, arrival_ns, message in self.read([*filter(None, [points, self.imu]), *others]):
+            if topic is points:
+                yield from ((CLOUD, cloud) for cloud in lidar.add(message, arrival_ns))
+            else:
                 yield topic.msgtype, message
+        yield from ((CLOUD, cloud) for cloud in lidar.flush())
 
-    def _deserialize(self, data: bytes, msgtype: str) -> Message | None:
-        try:
-            return self._reader.deserialize(data, msgtype)
-        except AnyReaderError:
-            return None
+    def _open(self, stack: ExitStack) -> dict[Path, Storage]:
+        """One split that is lost does not cost the others."""
+        files, faults = {}, []
+        for file in files_of(self.path):
+            try:
+                with _explained(file):
+                    files[file] = open_file(file, stack)
+            except Unreadable as fault:
+                faults.append(fault)
+                self.warnings.append(f"{file} is left out, since it cannot be read ({fault.reason}).")
+        if not files:
+            raise faults[0]
+        self.warnings += [
+            f"{file} is cut short, as when the recorder loses power. It is read up to the cut: "
+            f"{storage.counts.total()} messages."
+            for file, storage in files.items()
+            if storage.is_cut
+        ]
+        return files
 
 
 @contextmanager
 def open_bag(path: Path, settings: AdapterSettings, option: str = TOPIC_OPTION) -> Iterator[Bag]:
-    """Open a rosbag2 folder, or a single .mcap, .db3 or .bag file."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give the folder of a ROS 2 bag, or an .mcap or .db3 file.")
-    if path.is_dir() and not (path / "metadata.yaml").exists():
-        raise InputError(
-            f"{path} has no metadata.yaml. Give a bag's own folder or its .mcap or .db3 file, "
-            "or restore the file with `ros2 bag reindex`."
+    """Open a rosbag2 folder, or a single .mcap, .db3, .bag or .pcap file."""
+    with ExitStack() as stack:
+        with _explained(path):
+            bag = Bag(path, settings, option, stack)
+        yield bag
+
+
+class Unreadable(InputError):
+    def __init__(self, path: Path, error: Exception) -> None:
+        text = getattr(error, "strerror", None) or str(error)
+        self.reason = shorten(text, LONGEST_REASON).rstrip(".") or "it ends too early"
+        super().__init__(
+            f"{path} cannot be read as a bag ({self.reason}). Give {KINDS}; copy a damaged one again, "
+            "or try `mcap recover` on it."
         )
-    logs = path.glob("*.db3-wal") if path.is_dir() else [path.with_name(f"{path.name}-wal")]
-    if any(log.exists() and log.stat().st_size for log in logs):  # rosbags would silently leave its rows out
-        raise InputError(
-            f"{path} was not closed, and some messages are still in its .db3-wal file. Stop the recorder, or fold "
-            "them in with `sqlite3 FILE.db3 'PRAGMA wal_checkpoint(TRUNCATE)'`."
-        )
-    with _explained(path):
-        reader = AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
-        reader.open()
-    try:
-        yield Bag(path, reader, settings, option)
-    finally:
-        reader.close()
 
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:  # a damaged file fails in whichever of the storage and compression libraries meets it
-        reason = shorten(str(error), LONGEST_REASON).rstrip(".") or type(error).__name__
-        raise InputError(
-            f"{path} cannot be read as a bag ({reason}). Give a ROS 2 bag; repair a damaged one with "
-            "`mcap recover` and `ros2 bag reindex`."
-        ) from error
+        raise Unreadable(path, error) from error
