@@ -13,6 +13,7 @@ from lingbot_map.sensors.mounts import QUATERNION_SLACK
 ODOMETRY = "nav_msgs/msg/Odometry"
 LONGEST_GAP_NS = 2_000_000_000  # between two poses that still say where the robot was meanwhile
 REACH_NS = 100_000_000  # so far beyond the first or last pose, the motion is taken to go on
+BUNCHED_NS = 4_000_000  # stamps that are nearer each other tell no speed
 MOST_POSES = 40_000  # kept while nobody asks for them
 
 Row = tuple[float, ...]  # x, y, z, and a quaternion with w last
@@ -23,11 +24,16 @@ class Track:
 
     def __init__(self) -> None:
         self.broken = 0  # poses left out because they were not finite or not rigid
+        self.reach_ns = REACH_NS
         self._stamps_ns: list[int] = []
         self._rows: list[Row] = []
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    @property
+    def span_ns(self) -> tuple[int, int]:
+        return self._stamps_ns[0], self._stamps_ns[-1]
 
     def insert(self, stamp_ns: int, row: Row) -> bool:
         """Whether the pose could be used. It replaces one with the same stamp."""
@@ -64,9 +70,10 @@ class Track:
             return None
         at = min(max(at, 1), len(stamps_ns) - 1)
         start_ns, end_ns = stamps_ns[at - 1 : at + 1]
-        if end_ns - start_ns > LONGEST_GAP_NS or max(start_ns - stamp_ns, stamp_ns - end_ns) > REACH_NS:
+        if end_ns - start_ns > LONGEST_GAP_NS or max(start_ns - stamp_ns, stamp_ns - end_ns) > self.reach_ns:
             return None
-        share = min(max((stamp_ns - start_ns) / (end_ns - start_ns), -5.0), 6.0)  # stamps may have bunched
+        step_ns = end_ns - start_ns if start_ns < stamp_ns < end_ns else max(end_ns - start_ns, BUNCHED_NS)
+        share = 0.5 + (2 * stamp_ns - start_ns - end_ns) / (2 * step_ns)
         start, end = self._rows[at - 1 : at + 1]
         if start[3] * end[3] + start[4] * end[4] + start[5] * end[5] + start[6] * end[6] < 0:
             end = (*end[:3], -end[3], -end[4], -end[5], -end[6])
@@ -76,8 +83,9 @@ class Track:
 class Wheels(Track):
     """T_odom_frame. Once tf has given it, Odometry messages are ignored: tf is what the rest of the robot goes by."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_poses: float = MOST_POSES) -> None:
         super().__init__()
+        self._most_poses = most_poses
         self.odom_frame = ""
         self.frame: str | None = None  # the one that moves; None until a usable pose has come
         self.latest_ns: int | None = None  # of the pose that came last
@@ -103,8 +111,8 @@ class Wheels(Track):
             return
         if self.insert(stamp_ns, (xyz.x, xyz.y, xyz.z, quat.x, quat.y, quat.z, quat.w)):
             (self.odom_frame, self.frame), self.latest_ns = frames, stamp_ns
-        if len(self) > MOST_POSES:
-            self._forget(MOST_POSES // 2)
+        if len(self) > self._most_poses:
+            self._forget(len(self) // 2)
 
 
 def is_odom_frame(frame_id: str) -> bool:

@@ -1,0 +1,109 @@
+"""The graph stage for a 2D laser: registered scans in, corrections of their drift out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.geometry.level import level_pose
+from lingbot_map.graph.cut import pose_across_cut
+from lingbot_map.graph.laser.gathering import GLIMPSES, Gatherer, Glimpse, cloud_of, packed
+from lingbot_map.graph.laser.localiser import LaserLocaliser
+from lingbot_map.graph.laser.loops import LoopFinder
+from lingbot_map.graph.laser.places import Places, layout_of
+from lingbot_map.graph.ledger import Ledger, size_m
+from lingbot_map.graph.solver import map_poses, nudged, path_lengths_m, solved
+from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate
+from lingbot_map.records.project import Project
+from lingbot_map.records.tracking import Registered
+from lingbot_map.settings import GraphSettings
+
+NUDGE_M = 0.2  # a loop that asks for less moves only its own keyframe, until the graph is next solved
+UNSOLVED, UNSOLVED_SHARE = 20, 0.05  # it is solved after so many loops, and this share of all more
+JUMP_M = 0.3
+FIRM = 10.0  # the information, in its weakest direction, of a loop that holds in all
+
+
+class LaserGraph:
+    def __init__(self, settings: GraphSettings, project: Project | None = None) -> None:
+        """With a project, the drive goes on with that map once it has found its place there."""
+        graph = project.head.graph if project else replace(EMPTY_GRAPH, is_planar=True)
+        self._settings, self._ledger, self._places = settings, Ledger(graph, not project), Places(project)
+        self._gatherer, self._loops = Gatherer(), LoopFinder(self._places)
+        self._localiser = LaserLocaliser(self._places, graph) if project else None
+        self._head = project.head if project else None  # until the first scan
+        self._glimpses: list[Glimpse] = []
+        self._unsolved = 0
+
+    @property
+    def T_map_level(self) -> Floats | None:
+        return None if self._localiser else level_pose(self._ledger.correction)
+
+    def add(self, registered: Registered) -> GraphUpdate | None:
+        """Every metre or two, returns the graph with one more keyframe."""
+        if localiser := self._localiser:
+            if self._head and (T_map_base := pose_across_cut(self._head, registered.estimate)) is not None:
+                localiser.carry_on(T_map_base, registered.estimate)
+            self._head = None
+            localiser.add(registered)
+        glimpse = self._gatherer.glimpse(registered)
+        is_found = localiser is not None and localiser.match is not None and bool(self._glimpses)
+        update = self._add_keyframe() if is_found or (glimpse and len(self._glimpses) == GLIMPSES) else None
+        if glimpse or update:  # so that one is always left for the last update
+            self._glimpses.append(glimpse or self._gatherer.again())
+        return update
+
+    def flush(self) -> GraphUpdate | None:
+        """The drive has ended: make a keyframe of what is left, and weigh every loop."""
+        if not self._glimpses:
+            return None
+        update = self._add_keyframe()
+        if self._unsolved:
+            self._solve()
+        return replace(update, graph=self._ledger.graph)
+
+    def warnings(self) -> list[str]:
+        return self._ledger.warnings()
+
+    def _add_keyframe(self) -> GraphUpdate:
+        ledger, middle = self._ledger, self._glimpses[len(self._glimpses) // 2]
+        points, self._glimpses = packed(cloud_of(self._glimpses, middle.pose)), []
+        self._places.add(points)
+        ledger.add_keyframe(middle.stamp_ns, (*middle.pose[:2], 0.0), middle.slack_m, np.eye(4))
+        before = map_poses(ledger.graph)[-1]
+        if self._localiser:
+            self._join(self._localiser)
+        elif self._settings.close_loops:
+            self._close(self._loops, ledger.last)
+        return GraphUpdate(
+            ledger.graph, points, not size_m(map_poses(ledger.graph)[-1] - before) < JUMP_M and not self._localiser
+        )
+
+    def _join(self, localiser: LaserLocaliser) -> None:
+        """If the drive has been found in the map, tie it there, and close the loops that it passed before."""
+        ledger, match = self._ledger, localiser.match
+        if match is None or localiser.T_map_odom is None:
+            return
+        step, self._localiser = ledger.join(localiser.T_map_odom, match.keyframe), None
+        ledger.close(match.keyframe, ledger.last, step, match.information, NUDGE_M)
+        if self._settings.close_loops:
+            behind = LoopFinder(self._places)
+            for newer in np.flatnonzero(ledger.graph.drives == ledger.drive)[-2::-1].tolist():
+                self._close(behind, newer)
+
+    def _close(self, loops: LoopFinder, newer: int) -> None:
+        ledger, graph = self._ledger, self._ledger.graph
+        (xx, xy), (_, yy) = graph.loop_information[:, :2, :2].T
+        is_firm = xx * yy - xy * xy > FIRM * (xx + yy)  # along a bare corridor, a loop takes none of the doubt away
+        firm = replace(graph, loop_ends=graph.loop_ends[is_firm], loop_steps=graph.loop_steps[is_firm])
+        for match in loops.find(layout_of(graph), newer, path_lengths_m(firm, newer)):
+            step = np.array((*match.step[:2], 0.0, match.step[2]))
+            if ledger.close(match.keyframe, newer, step, match.information, NUDGE_M):
+                ledger.take(nudged(ledger.graph))
+                self._unsolved += 1
+        if self._unsolved >= UNSOLVED + UNSOLVED_SHARE * len(graph.loop_ends):
+            self._solve()
+
+    def _solve(self) -> None:
+        self._ledger.take(solved(self._ledger.graph)[0])
+        self._unsolved = 0

@@ -1,0 +1,1 @@
+"""The odometry stage of a robot with a 2D laser."""

@@ -1,0 +1,66 @@
+"""The 2D laser's odometry stage: captures in, registered sweeps out."""
+
+import numpy as np
+
+from lingbot_map.arrays import Floats, Floats32
+from lingbot_map.laser.deskew import deskewed
+from lingbot_map.laser.tracker import Tracked, Tracker
+from lingbot_map.planar.poses import Pose, after, between, matrix_of, pose_of, undone
+from lingbot_map.records.laser import LaserCapture
+from lingbot_map.records.placing import GIVEN, STILL, ZEROS, plain_estimate
+from lingbot_map.records.sensing import Sweep
+from lingbot_map.records.tracking import Health, Matches, Registered
+
+HOLDING_SUPPORT = 1.0  # with less, a direction is free
+NO_MATCHES = Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32))
+
+
+class LaserOdometry:
+    """Its odom frame is where the base began."""
+
+    def __init__(self) -> None:
+        self._tracker: Tracker | None = None
+
+    def add(self, capture: LaserCapture) -> Registered:
+        mount = _mount_of(capture)
+        self._tracker = self._tracker or Tracker(mount)
+        tracked = self._tracker.add(capture, [after(pose_of(T), mount) for T in capture.T_wheels_base])
+        x, y, turn = tracked.velocity
+        twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
+        health = _health(tracked, has_wheels=len(capture.T_wheels_base) > 0)
+        return _registered(capture, tracked.points, after(tracked.pose, undone(mount)), health, twist)
+
+    def warnings(self) -> list[str]:
+        return self._tracker.wheel_check.warnings() if self._tracker else []
+
+
+def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:
+    """With no matching, by poses that are given at even steps over the scan."""
+    lasers = [after(pose_of(T), _mount_of(capture)) for T in T_odom_base]
+    points = deskewed(capture, [between(lasers[0], laser) for laser in lasers])
+    return _registered(capture, points, pose_of(T_odom_base[0]), GIVEN, STILL)
+
+
+def _mount_of(capture: LaserCapture) -> Pose:
+    x, y = capture.T_base_laser[:2, 3].tolist()
+    return x, y, 0.0
+
+
+def _registered(capture: LaserCapture, points: Floats32, base: Pose, health: Health, twist: Floats) -> Registered:
+    """The points are in the level laser frame at the scan's stamp."""
+    T_base_laser, count = capture.T_base_laser, len(points)
+    points = points @ T_base_laser[:3, :3].astype(np.float32)
+    times_s, rings = np.zeros(count, np.float32), np.zeros(count, np.uint8)
+    sweep = Sweep(capture.stamp_ns, capture.frame, points, times_s, capture.intensity, rings)
+    estimate = plain_estimate(sweep, capture.base_frame, matrix_of(base), T_base_laser, True, health, twist)
+    return Registered(estimate, sweep, T_base_laser, ZEROS, NO_MATCHES)
+
+
+def _health(tracked: Tracked, has_wheels: bool) -> Health:
+    """The wheels hold the direction that a corridor leaves free."""
+    if (fit := tracked.fit) is None:
+        return Health(tracked.is_tracked, False, float(tracked.is_tracked), 0.0, 0.0, 0.0, 0, 0.0, 0.0)
+    degeneracy = min(HOLDING_SUPPORT / (fit.support + 1e-9), 0.99 if has_wheels else 1.0)
+    inlier_share = max(fit.share / max(fit.met, 1e-9), 0.01)  # 0 stands for a covered laser
+    evidence = fit.residual_m, fit.cost_before, fit.cost_after, fit.rounds, tracked.step_m
+    return Health(tracked.is_tracked, False, inlier_share, *evidence, degeneracy)

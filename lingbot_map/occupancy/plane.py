@@ -1,0 +1,148 @@
+"""The evidence of a 2D laser: log-odds in the cells of one submap."""
+
+from math import ceil, cos, sin, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lingbot_map.arrays import Bools, Floats32, Ints
+from lingbot_map.jit import lean_kernel, step
+from lingbot_map.occupancy.drawing import is_tail
+from lingbot_map.occupancy.rules import Rules
+from lingbot_map.occupancy.window import paint_track
+from lingbot_map.planar.poses import Pose
+from lingbot_map.records.mapping import TILE_CELLS, Mark, Marks
+
+Evidence = NDArray[np.int8]  # (rows, columns, 4)
+Returns = NDArray[np.uint16]
+LOG_ODDS, SCANS, LAST_SCAN, CROSSED = range(4)  # SCANS counts those that hit the cell
+SKIMMED, PASSED, PASSED_NEAR = 1, 2, 3  # how beams have crossed it
+HIT, MISS_NEAR, MISS_FAR, LEAST, MOST, ESTABLISHED = 6, -2, -1, -12, 60, 24  # so a leg of 2 cm stays
+NEAR_M = 6.0
+SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
+SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
+UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = map(int, Mark)
+
+
+class Plane:
+    def __init__(self, rules: Rules, middle: Pose, leeway_m: float) -> None:
+        """The laser may stray from the middle by the leeway."""
+        half = ceil((rules.range_m + rules.radius_m + leeway_m) / rules.tile_m) + 1
+        side = (2 * half + 1) * TILE_CELLS
+        self._rules, self.scans = rules, 0
+        self._first_tile = np.floor(np.divide(middle[:2], rules.tile_m)).astype(np.int64) - half
+        self._corner = np.append(self._first_tile * rules.tile_m, 0.0)
+        self._evidence, self._returns = np.zeros((side, side, 4), np.int8), np.zeros((side, side), np.uint16)
+        self._intensity, self._driven = np.zeros((side, side), np.float32), np.zeros((side, side), np.bool_)
+        self.changed = np.zeros((2 * half + 1,) * 2, np.bool_)  # by tile
+
+    def drive(self, start: Pose, end: Pose) -> None:
+        """Note the ground that the base has just covered."""
+        paint_track(self._driven, start - self._corner, end - self._corner, self._rules)
+
+    def add(self, points: Floats32, intensity: Floats32, pose: Pose) -> None:
+        """Weigh a scan's hits, and then its misses in the cells that it has not hit."""
+        self.scans += 1
+        x, y = self._corner[:2].tolist()
+        origin, number = ((pose[0] - x) / self._rules.cell_m, (pose[1] - y) / self._rules.cell_m), self.scans % 127 + 1
+        sizes, rays = (self._rules.cell_m, self._rules.range_m), np.empty((len(points), 2), np.float32)
+        _hit(self._evidence, self._returns, self._intensity, rays, points, intensity, origin, pose[2], sizes, number)
+        _miss(self._evidence, self.changed, rays, origin, sizes, number)
+
+    def tiles(self, height_m: float) -> tuple[Ints, Marks, Ints, Floats32]:
+        """Of those that have changed: places, marks, and how many of the points, one to an obstacle, each has."""
+        tiles = np.argwhere(self.changed).copy()
+        marks = np.empty((len(tiles), TILE_CELLS, TILE_CELLS), np.uint8)
+        _mark(marks, tiles, self._evidence, self._returns, self._driven, self._rules.min_sweeps)
+        blocked = np.flatnonzero((marks == LIKELY_OCCUPIED) | (marks == SURELY_OCCUPIED))
+        owners, rows, cols = np.unravel_index(blocked, marks.shape)
+        rows, cols = rows + TILE_CELLS * tiles[owners, 0], cols + TILE_CELLS * tiles[owners, 1]
+        points = np.empty((len(owners), 4), np.float32)
+        points[:, :2] = (np.column_stack([cols, rows]) + 0.5) * self._rules.cell_m + self._corner[:2]
+        points[:, 2], points[:, 3] = height_m, self._intensity[rows, cols]
+        return tiles[:, ::-1] + self._first_tile, marks, np.bincount(owners, minlength=len(tiles)), points
+
+
+@lean_kernel
+def _hit(
+    evidence: Evidence,
+    returns: Returns,
+    brightness: Floats32,
+    rays: Floats32,
+    points: Floats32,
+    intensity: Floats32,
+    origin: tuple[float, float],
+    yaw_rad: float,
+    sizes_m: tuple[float, float],
+    number: int,
+) -> None:
+    """Also fills in the rays, in cells along the map's axes. The sizes are a cell's and the range."""
+    (cell_m, range_m), cosine, sine = sizes_m, cos(yaw_rad), sin(yaw_rad)
+    for i in range(len(points)):
+        x, y = points[i, 0], points[i, 1]
+        rays[i, 0], rays[i, 1] = (cosine * x - sine * y) / cell_m, (sine * x + cosine * y) / cell_m
+        if x * x + y * y < range_m**2:
+            row, col = int(origin[1] + rays[i, 1]), int(origin[0] + rays[i, 0])
+            returns[row, col], brightness[row, col] = min(returns[row, col] + 1, 20_000), intensity[i]
+            if evidence[row, col, LAST_SCAN] != number:
+                evidence[row, col, LAST_SCAN] = number
+                evidence[row, col, SCANS] = min(evidence[row, col, SCANS] + 1, 127)
+                evidence[row, col, LOG_ODDS] = min(evidence[row, col, LOG_ODDS] + HIT, MOST)
+
+
+@step
+def _sine_to(rays: Floats32, i: int, j: int) -> float:
+    """Of the angle between a ray and the line from its end to another's."""
+    x, y, u, v = rays[i, 0], rays[i, 1], rays[j, 0] - rays[i, 0], rays[j, 1] - rays[i, 1]
+    return abs(x * v - y * u) / sqrt((x * x + y * y) * (u * u + v * v) + 1e-9)
+
+
+@lean_kernel
+def _miss(
+    evidence: Evidence,
+    changed: Bools,
+    rays: Floats32,
+    origin: tuple[float, float],
+    sizes_m: tuple[float, float],
+    number: int,
+) -> None:
+    (cell_m, range_m), stride = sizes_m, len(rays) // SPARSE_RAYS + 1
+    for i in range(len(rays)):
+        x, y = rays[i, 0], rays[i, 1]
+        length, steps = sqrt(x * x + y * y), max(abs(x), abs(y), 1e-6)
+        per_cell, reach = steps / max(length, 1e-6), range_m / cell_m
+        sine = max(_sine_to(rays, i, max(i - stride, 0)), _sine_to(rays, i, min(i + stride, len(rays) - 1)), LEAST_SINE)
+        passing, near = (length - SKIM_CELLS / sine) * per_cell, NEAR_M / cell_m * per_cell
+        for count in range(int(min(length - 0.5 / sine, reach) * per_cell) + 1):
+            row, col = np.uint32(origin[1] + y / steps * count), np.uint32(origin[0] + x / steps * count)
+            changed[row // np.uint32(TILE_CELLS), col // np.uint32(TILE_CELLS)] = True
+            crossed = SKIMMED if count > passing else PASSED if count > near else PASSED_NEAR
+            evidence[row, col, CROSSED] = max(evidence[row, col, CROSSED], crossed)
+            if evidence[row, col, LAST_SCAN] != number and crossed != SKIMMED:
+                evidence[row, col, LAST_SCAN] = number
+                miss = MISS_FAR if crossed == PASSED else MISS_NEAR
+                evidence[row, col, LOG_ODDS] = max(evidence[row, col, LOG_ODDS] + miss, LEAST)
+        if length < reach:
+            changed[int(origin[1] + y) // TILE_CELLS, int(origin[0] + x) // TILE_CELLS] = True
+
+
+@lean_kernel
+def _mark(marks: Marks, tiles: Ints, evidence: Evidence, returns: Returns, driven: Bools, min_sweeps: int) -> None:
+    for i in range(len(tiles)):
+        for up in range(TILE_CELLS):
+            for across in range(TILE_CELLS):
+                row, col = np.uint32(tiles[i, 0] * TILE_CELLS + up), np.uint32(tiles[i, 1] * TILE_CELLS + across)
+                log_odds, crossed = evidence[row, col, LOG_ODDS], evidence[row, col, CROSSED]
+                mark = (
+                    SURELY_FREE
+                    if crossed == PASSED_NEAR and log_odds <= LEAST // 2
+                    else LIKELY_FREE
+                    if crossed
+                    else UNSEEN
+                )
+                if log_odds > 0 and not is_tail(returns, int(row), int(col)):
+                    is_confirmed = evidence[row, col, SCANS] >= min_sweeps
+                    mark = (
+                        UNSEEN if not is_confirmed else SURELY_OCCUPIED if log_odds >= ESTABLISHED else LIKELY_OCCUPIED
+                    )
+                marks[i, up, across] = DRIVEN if driven[row, col] and mark != SURELY_OCCUPIED else mark

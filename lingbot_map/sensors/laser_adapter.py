@@ -1,0 +1,198 @@
+"""The first stage of a robot with a 2D laser: messages in, captures out."""
+
+from collections import deque
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.errors import InputError
+from lingbot_map.records.laser import LaserCapture
+from lingbot_map.sensors.laser_mount import LaserMount, LaserRig
+from lingbot_map.sensors.messages import BrokenMessage, Message
+from lingbot_map.sensors.scan import SCAN, Scan, ScanDecoder
+from lingbot_map.sensors.wheels import ODOMETRY, Wheels
+from lingbot_map.settings import Settings
+
+# Waits are counted in scans, not by the wall clock, so that live and offline runs agree.
+WHEELS_WAIT, RIG_WAIT = 10, 60
+MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
+BACK_NS = 5_000_000_000  # stamps that were taken on arrival step back by less
+KNOT_S = 0.02  # the wheels are read this often during a scan
+RECENT, BUNCHED = 40, 0.3  # stamps bunch if one of so many steps is less than this share of their mean
+NO_POSES = np.zeros((0, 4, 4))
+
+
+class LaserAdapter:
+    """Joins each scan to the wheels' poses and to the mount. The order of arrival is taken to be the true one."""
+
+    def __init__(self, settings: Settings, uses_wheels: bool = True, mount: LaserMount | None = None) -> None:
+        """Static transforms are sent only once, so an adapter that succeeds another takes over its `mount`."""
+        self.scans = 0  # taken in, usable or not
+        self.wheels = Wheels()
+        self.newest_ns: int | None = None  # of the scans that were believed
+        self._uses_wheels, self._body_box_m = uses_wheels, settings.preprocess.body_box_m
+        self._decoder, self._mount = ScanDecoder(settings.preprocess.min_range_m), mount or LaserMount(settings.adapter)
+        self._waiting: deque[tuple[Scan, bool]] = deque()  # each with whether its stamp stepped back
+        self._stamps_ns: deque[int] = deque(maxlen=RECENT + 1)  # of the latest captures
+        self._doubted: Scan | None = None  # its stamp is far ahead, and the next must bear it out
+        self._last: Scan | None = None
+        self._rig: LaserRig | None = None
+        self._T_wheels_base: Floats | None = None  # from the frame that the wheels move
+        self._fault = ""
+        self._broken = self._in_a_row = self._strays = self._returns = self._without_wheels = 0
+
+    def add(self, msgtype: str, message: Message | None) -> list[LaserCapture]:
+        """Take in a scan, odometry or transforms, and return the captures that this completes. None is garbled."""
+        if msgtype == SCAN:
+            self._add_scan(message)
+        elif message is None:
+            self.wheels.broken += 1
+        elif msgtype == ODOMETRY:
+            self.wheels.add_odometry(message)
+        else:
+            self.wheels.add_transforms(message)
+            if self._rig is None or self._T_wheels_base is None:
+                self._mount.add(message)
+        captures = []
+        while self._waiting and self._is_settled():
+            captures.append(self._capture())
+        return captures
+
+    def flush(self) -> list[LaserCapture]:
+        """The input has ended: wait for nothing more. Raises InputError if no scan held a return."""
+        if self._doubted and self.newest_ns is None:
+            self._believe(self._doubted)
+        if self._broken and not self._returns:
+            raise self._unreadable()
+        if not self._returns:
+            raise InputError(
+                f"None of the {self.scans} scans holds a range between its range_min and range_max. "
+                "Check that the laser is uncovered, and that the driver gives metres."
+            )
+        return [self._capture() for _ in range(len(self._waiting))]
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def warnings(self) -> list[str]:
+        counted = [
+            (self._broken, f"Scans skipped because {self._fault}"),
+            (self._strays, "Scans skipped because they came twice or their stamps were far astray"),
+            (self.wheels.broken, "Odometry skipped because it was garbled or not finite"),
+            (self._without_wheels, f"Scans placed by the laser alone, as {self.why_no_wheels()}"),
+        ]
+        return [f"{text}: {count}." for count, text in counted if count]
+
+    def why_no_wheels(self) -> str:
+        wheels = self.wheels
+        if wheels.latest_ns is None:
+            return "no odometry came, on a topic or as tf from odom"
+        if self._rig and self._T_wheels_base is None:
+            return f"no transform links the odometry's frame {wheels.frame!r} to {self._rig.base_frame!r}"
+        if abs(lead_ns := wheels.latest_ns - (self.newest_ns or 0)) > BACK_NS:
+            return f"the odometry's last stamp is {lead_ns * 1e-9:+.0f} s from the laser's (check its clock)"
+        return "the odometry paused or began late"
+
+    def _add_scan(self, message: Message | None) -> None:
+        self.scans += 1
+        self._in_a_row += 1
+        try:
+            if message is None:
+                raise BrokenMessage("the bytes are garbled; copy or record the bag again")
+            scan = self._decoder.decode(message)
+        except BrokenMessage as fault:
+            self._broken, self._fault = self._broken + 1, str(fault)
+            if self._in_a_row >= MOST_FAULTS_IN_A_ROW:
+                raise self._unreadable() from None
+            return
+        last, self._last = self._last, scan
+        if last and scan.frame != last.frame:
+            raise InputError(
+                f"The scan topic mixes the frames {last.frame!r} and {scan.frame!r}. Give each laser its own topic."
+            )
+        if last and scan.stamp_ns == last.stamp_ns and np.array_equal(scan.xy, last.xy):
+            self._strays += 1
+        else:
+            self._sort(scan)
+        if self._in_a_row >= MOST_FAULTS_IN_A_ROW:
+            raise InputError(
+                f"The scans' stamps stopped, went back or keep jumping, now to {scan.stamp_ns * 1e-9:.3f} s. "
+                "Play a bag only once, and let the laser's clock settle before mapping."
+            )
+
+    def _sort(self, scan: Scan) -> None:
+        if doubted := self._doubted:
+            self._doubted = None
+            if abs(scan.stamp_ns - doubted.stamp_ns) <= BACK_NS:
+                self._believe(doubted)
+            else:
+                self._strays += 1
+        if self.newest_ns is None or scan.stamp_ns - self.newest_ns > BACK_NS:
+            self._doubted = scan
+        elif self.newest_ns - scan.stamp_ns > BACK_NS:
+            self._strays += 1
+        else:
+            self._believe(scan)
+
+    def _believe(self, scan: Scan) -> None:
+        newest_ns = scan.stamp_ns - 1 if self.newest_ns is None else self.newest_ns
+        self._waiting.append((scan, scan.stamp_ns < newest_ns))
+        self._in_a_row *= scan.stamp_ns == newest_ns
+        self.newest_ns, self._returns = max(scan.stamp_ns, newest_ns), self._returns + len(scan.xy)
+
+    def _is_settled(self) -> bool:
+        """Whether the oldest scan has all that is worth waiting for. If it stepped back, so may its odometry yet."""
+        (scan, stepped_back), waiting = self._waiting[0], len(self._waiting)
+        if self._rig is None and waiting <= RIG_WAIT and not self._mount.is_complete(scan.frame):
+            return False
+        lead_ns = (self.wheels.latest_ns or -1) - scan.stamp_ns - round(scan.duration_s * 1e9)
+        is_covered = lead_ns == 0 or (lead_ns > 0 and (waiting > 1 or not stepped_back))
+        return is_covered or waiting > WHEELS_WAIT or not self._uses_wheels
+
+    def _capture(self) -> LaserCapture:
+        scan, _ = self._waiting[0]
+        if self._rig is None:
+            try:
+                self._rig = self._mount.rig(scan.frame, self.wheels.frame)
+            except InputError:
+                self._waiting.clear()  # a live run goes on, and the transform may yet come
+                raise
+            self._R_laser_level = (self._rig.T_base_laser[:3, :2].T * (1, 1, 0)).astype(np.float32)
+        self._waiting.popleft()
+        base_frame, T_base_laser = self._rig
+        points, times_s, intensity = scan.xy @ self._R_laser_level, scan.times_s, scan.intensity
+        if box := self._body_box_m:
+            xy = points[:, :2] + T_base_laser[:2, 3]
+            is_outside = ((xy < box[:2]) | (xy > box[3:5])).any(axis=1) | (not box[2] <= T_base_laser[2, 3] <= box[5])
+            points, times_s, intensity = points[is_outside], times_s[is_outside], intensity[is_outside]
+        self._stamps_ns.append(scan.stamp_ns)
+        head = scan.stamp_ns, self._period_s(), scan.frame, base_frame, T_base_laser
+        return LaserCapture(*head, points, times_s, scan.duration_s, intensity, self._poses(scan, base_frame))
+
+    def _period_s(self) -> float:
+        steps_ns = [later - earlier for earlier, later in pairwise(self._stamps_ns)] or [0]
+        mean_ns = sum(min(step_ns, BACK_NS) for step_ns in steps_ns) / len(steps_ns)
+        return max(mean_ns if min(steps_ns) < BUNCHED * mean_ns else steps_ns[-1], 1e6) * 1e-9
+
+    def _poses(self, scan: Scan, base_frame: str) -> Floats:
+        wheels = self.wheels
+        if self._T_wheels_base is None and wheels.frame is not None:
+            self._T_wheels_base = self._mount.tree.lookup(wheels.frame or base_frame, base_frame)
+        poses = wheels.poses_at(knots_ns(scan.stamp_ns, scan.duration_s))
+        wheels.forget_before(scan.stamp_ns - BACK_NS)
+        if poses is None or self._T_wheels_base is None:
+            self._without_wheels += self._uses_wheels
+            return NO_POSES
+        return poses @ self._T_wheels_base
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"The scans cannot be used because {self._fault}.")
+
+
+def knots_ns(stamp_ns: int, duration_s: float) -> list[int]:
+    """Even steps over a scan, at which the robot's pose is wanted."""
+    steps = ceil(duration_s / KNOT_S)
+    return [stamp_ns + round(1e9 * duration_s * i / max(steps, 1)) for i in range(steps + 1)]
