@@ -12,7 +12,6 @@ from lingbot_map.errors import InputError
 from lingbot_map.jit import kernel
 from lingbot_map.records.sensing import Sweep
 from lingbot_map.sensors.layouts import (
-    DATATYPES,  # noqa: F401
     INTENSITY_FIELDS,
     LAYOUT_CURE,
     RING_FIELDS,

@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.quaternion import quat_xyzw
-from lingbot_map.sensors.cloud import DATATYPES
+from lingbot_map.sensors.layouts import fields_of
 from lingbot_map.sensors.messages import CLOUD, IMU, TF, Message
 
 TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)
@@ -34,13 +34,8 @@ class Recorded(NamedTuple):
 
 def cloud_message(points: NDArray[np.void], stamp_ns: int, frame: str) -> Message:
     """A PointCloud2 of a structured (height, width) array, in that array's layout."""
-    codes = {name: code for code, name in DATATYPES.items()}
-    layout: Mapping[str, tuple] = points.dtype.fields or {}
-    fields = [
-        _new("sensor_msgs/msg/PointField", name, offset, codes[dtype.str[1:]], 1)
-        for name, (dtype, offset, *_) in layout.items()
-    ]
-    is_bigendian = any(dtype.byteorder == ">" for dtype, *_ in layout.values())
+    fields = [_new("sensor_msgs/msg/PointField", *field, 1) for field in fields_of(points.dtype)]
+    is_bigendian = any(points.dtype[field.name].byteorder == ">" for field in fields)
     (height, width), data = points.shape, np.frombuffer(points.tobytes(), np.uint8)
     steps = points.itemsize, width * points.itemsize
     return _new(CLOUD, _header(stamp_ns, frame), height, width, fields, is_bigendian, *steps, data, False)
