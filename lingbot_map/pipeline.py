@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import reduce
@@ -16,6 +17,7 @@ from lingbot_map.calibration.watch import Watch
 from lingbot_map.errors import InputError
 from lingbot_map.export import stage as export
 from lingbot_map.export.dump import dump
+from lingbot_map.graph.ledger import check_sensor
 from lingbot_map.graph.localiser import Localiser
 from lingbot_map.graph.patience import Patience
 from lingbot_map.graph.places import Places
@@ -32,9 +34,13 @@ from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.sensors import adapter
 from lingbot_map.sensors.messages import CLOUD, Message
-from lingbot_map.settings import Settings
+from lingbot_map.settings import GraphSettings, Settings
 
 if TYPE_CHECKING:
+    from lingbot_map.graph.laser.localiser import LaserLocaliser
+    from lingbot_map.graph.laser.stage import LaserGraph
+    from lingbot_map.occupancy.laser import LaserOccupancy
+    from lingbot_map.sensors.given import GivenPoses
     from lingbot_map.vision.film import Film
 
 Messages = Iterable[tuple[str, Message | None]]  # each after its type
@@ -51,6 +57,9 @@ class _Restart(Exception):
 class Pipeline:
     """Maps a recording, or several in a row."""
 
+    is_planar = False
+    given: "GivenPoses | None" = None  # of the next recording, in place of matching
+
     def __init__(
         self,
         settings: Settings,
@@ -60,6 +69,8 @@ class Pipeline:
         project: Project | None = None,
     ) -> None:
         """`dumps` gives a folder for each stage whose output is to be written. A project is a map to go on with."""
+        if project:
+            check_sensor(project.head.graph, self.is_planar)
         self._dumps, self._dumped = dumps or {}, Counter[str]()
         self.cut_short: InputError | None = None  # why the input ended early; what came before is still mapped
         self._settings, self.has_imu, self.draws_map = settings, has_imu, draws_map
@@ -77,6 +88,12 @@ class Pipeline:
             self._project = self._export.project()
         if self._project:
             self._export.begin_drive()
+        self._take(messages, film)
+        self._drives.append([self._meters[name].status() for name in STAGES if name in self._meters])
+        if not self._export.is_placed:
+            self.unplaced.append(len(self._drives))
+
+    def _take(self, messages: Messages, film: "Callable[[], Film] | None") -> None:
         correction, start_s = None, thread_time()
         for restarts_left in range(0 if isinstance(messages, Iterator) else MOST_RESTARTS, -1, -1):
             before = deepcopy((self._export, self._export_meter, self._dumped))
@@ -88,9 +105,6 @@ class Pipeline:
                 break
             except _Restart:
                 correction, (self._export, self._export_meter, self._dumped) = stage.correction, before
-        self._drives.append([self._meters[name].status() for name in STAGES if name in self._meters])
-        if not self._export.is_placed:
-            self.unplaced.append(len(self._drives))
 
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []
@@ -106,14 +120,17 @@ class Pipeline:
         self._watch = Watch()
         captures = (self._shown("adapter", each) for each in captures)
         prepared = (self._shown("preprocess", each) for each in self._preprocess(captures))
-        registered = (self._shown("odometry", each) for each in self._track(self._with_views(prepared)))
+        self._deliver(self._track(self._with_views(prepared)))
+
+    def _deliver(self, sweeps: Iterator[Registered]) -> None:
+        registered = (self._shown("odometry", each) for each in sweeps)
         for sweep in self._draw(self._link(registered)) if self.draws_map else registered:
             self._export_meter.sweep(self._export.add_estimate, sweep.estimate)
 
     def _adapt(self, messages: Messages, may_restart: bool) -> Iterator[Capture]:
         stage, meter = self._adapter, self._meters["adapter"]
         adapter.warm_up()
-        try:
+        with self._cutting_short():
             for msgtype, message in messages:
                 yield from (meter.sweep if msgtype == CLOUD else meter.timed)(stage.add, msgtype, message)
                 if may_restart and stage.wants_restart:
@@ -121,6 +138,12 @@ class Pipeline:
             yield from meter.timed(stage.flush)
             if may_restart and stage.wants_restart:
                 raise _Restart
+
+    @contextmanager
+    def _cutting_short(self) -> Iterator[None]:
+        """A fault in the input ends it, and what came before is kept."""
+        try:
+            yield
         except InputError as fault:
             if not self._export_meter.sweeps:
                 raise
@@ -150,8 +173,18 @@ class Pipeline:
             self._meters["adapter"].timed(self._adapter.doubt)
         return sweeps
 
+    @property
+    def _graph_settings(self) -> GraphSettings:
+        return replace(self._settings.graph, close_loops=False) if self.given else self._settings.graph
+
+    def _new_graph(self) -> "Graph | LaserGraph":
+        return Graph(self._graph_settings, self._project)
+
+    def _new_occupancy(self) -> "occupancy.Occupancy | LaserOccupancy":
+        return occupancy.Occupancy(self._settings.occupancy)
+
     def _link(self, sweeps: Iterator[Registered]) -> Iterator[Linked]:
-        stage = Graph(self._settings.graph, self._project)
+        stage = self._new_graph()
         meter = self._meters["graph"] = Meter("graph", stage.warnings)
         for registered in sweeps:
             yield Linked(registered, meter.sweep(stage.add, registered))
@@ -159,9 +192,9 @@ class Pipeline:
 
     def _draw(self, sweeps: Iterator[Linked]) -> Iterator[Registered]:
         """Pass the sweeps on, and hand to export the graph and the tiles that they change."""
-        stage = occupancy.Occupancy(self._settings.occupancy)
+        stage = self._new_occupancy()
         meter = self._meters["occupancy"] = Meter("occupancy", stage.warnings)
-        for linked in _warmed(sweeps, occupancy.warm_up):
+        for linked in sweeps if self.is_planar else _warmed(sweeps, occupancy.warm_up):
             if linked.registered:
                 if self._film:
                     self._film.keep_shots(linked.registered)
@@ -189,14 +222,18 @@ class Localisation(Pipeline):
 
     def __init__(self, settings: Settings, project: Project) -> None:
         super().__init__(settings, draws_map=False)
-        self._places, self._graph = Places(project), project.head.graph
+        check_sensor(project.head.graph, self.is_planar)
+        self._saved = project
 
     def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
-        self._localiser = Localiser(self._places, self._graph)
+        self._localiser = Localiser(Places(self._saved), self._saved.head.graph)
+        return self._localised(self._localiser, self._track_on(sweeps))
+
+    def _localised(self, localiser: "Localiser | LaserLocaliser", sweeps: Iterator[Registered]) -> Iterator[Registered]:
         meter = self._meters["localiser"] = Meter("localiser", self._warnings)
-        for registered in self._track_on(sweeps):
-            meter.sweep(self._localiser.add, registered)
-            estimate, T_map_odom = registered.estimate, self._localiser.T_map_odom
+        for registered in sweeps:
+            meter.sweep(localiser.add, registered)
+            estimate, T_map_odom = registered.estimate, localiser.T_map_odom
             if T_map_odom is not None and estimate.health.tracking:
                 in_map = replace(estimate, T_odom_base=T_map_odom @ estimate.T_odom_base, T_map_odom=np.eye(4))
                 yield replace(registered, estimate=in_map)

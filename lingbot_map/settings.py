@@ -42,13 +42,6 @@ class AdapterSettings:
     quat_imu_lidar_xyzw: tuple[float, ...] = setting(
         (), "The LiDAR's orientation in the IMU's frame. Empty: from /tf_static.", lengths=(0, 4)
     )
-    xyz_rpy_base_laser: tuple[float, ...] = setting(
-        (),
-        "A 2D laser's x, y, z, roll, pitch and yaw in the base frame. Empty: from tf.",
-        unit="m, rad",
-        limits=(-20.0, 20.0),
-        lengths=(0, 6),
-    )
     imu_time_offset_s: float = setting(0.0, "What to add to the IMU's stamps.", unit="s", limits=(-4e9, 4e9))
     calibrate: bool = setting(True, "Check a doubtful IMU against the LiDAR's motion, and correct its mount or clock.")
 

@@ -39,9 +39,14 @@ def demo(
     assignments: Assignments = None,
     force: Force = False,
     dumps: Dumps = None,
+    laser2d: Annotated[bool, typer.Option("--laser2d", help="Drive round a floor with a 2D laser instead.")] = False,
 ) -> None:
     """Simulate a drive round a hall, and map it."""
-    _job(output, config, assignments, force, dumps).map_simulated_drive()
+    job = _job(output, config, assignments, force, dumps)
+    if laser2d:
+        job.map_simulated_laser_drive()
+    else:
+        job.map_simulated_drive()
 
 
 @app.command()
@@ -49,13 +54,17 @@ def build(
     bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="One bag or more, which make one map.")],
     output: Output,
     resume: Annotated[Path | None, typer.Option(metavar="DIR", help="A result folder whose map is to go on.")] = None,
+    poses: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|odom", help="Match nothing: map by a TUM file's poses, or by the bag's odometry."),
+    ] = None,
     config: Config = None,
     assignments: Assignments = None,
     force: Force = False,
     dumps: Dumps = None,
 ) -> None:
     """Turn a bag into a nav2 map, a point cloud, a trajectory and a report."""
-    _job(output, config or _settings_of(resume), assignments, force, dumps).map_bags(bags, resume)
+    _job(output, config or _settings_of(resume), assignments, force, dumps).map_bags(bags, resume, poses=poses)
 
 
 @app.command()

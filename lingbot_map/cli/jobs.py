@@ -12,16 +12,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from lingbot_map.cli.choice import localisation_for, pipeline_for
 from lingbot_map.errors import InputError
 from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
-from lingbot_map.pipeline import Localisation, Messages, Pipeline
+from lingbot_map.pipeline import Messages, Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import Bag, open_bag
+from lingbot_map.sensors.laser_bag import robot_messages, scan_topic
 from lingbot_map.sensors.messages import CLOUD, IMAGE_TYPES, Message
+from lingbot_map.sensors.scan import SCAN
 from lingbot_map.settings import Settings
 
 if TYPE_CHECKING:
+    from lingbot_map.sensors.given import GivenPoses
     from lingbot_map.vision.film import Film
 
 STARTING_SWEEPS = 20  # every stage has its kernels by then
@@ -33,6 +37,7 @@ class Recording(NamedTuple):
     has_imu: bool
     warnings: Sequence[str] = ()  # complete once it has been read
     film: "Callable[[], Film] | None" = None
+    given: "GivenPoses | None" = None
 
 
 class _Shown:
@@ -46,7 +51,7 @@ class _Shown:
         clouds = self._before
         for msgtype, message in self._recording.read():
             yield msgtype, message
-            if msgtype == CLOUD:
+            if msgtype in (CLOUD, SCAN):
                 clouds += 1
                 description = "Mapping" if clouds > STARTING_SWEEPS else None
                 self._bar.update(self._task.id, completed=clouds, description=description)
@@ -58,12 +63,15 @@ class Job:
     folder: Path
     dumps: dict[str, Path]
 
-    def map_bags(self, paths: list[Path], resume: Path | None = None, draws_map: bool = True) -> None:
+    def map_bags(
+        self, paths: list[Path], resume: Path | None = None, draws_map: bool = True, poses: str | None = None
+    ) -> None:
         project = resumable(resume, self.settings) if resume else None
         with ExitStack() as stack:
             bags = [stack.enter_context(open_bag(path, self.settings.adapter)) for path in paths]
-            pipeline = Pipeline(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
-            _run(pipeline, [self._recording(bag) for bag in bags], self.folder)
+            kind = pipeline_for(bags, self.settings, has_poses=poses is not None)
+            pipeline = kind(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
+            _run(pipeline, [self._recording(bag, poses) for bag in bags], self.folder)
 
     def map_simulated_drive(self) -> None:
         from lingbot_map.simulation.drive import Drive
@@ -75,9 +83,21 @@ class Job:
         )
         _run(Pipeline(self.settings, dumps=self.dumps), [recording], self.folder)
 
+    def map_simulated_laser_drive(self) -> None:
+        from lingbot_map.laser_pipeline import LaserPipeline
+        from lingbot_map.simulation.laser_drive import LaserDrive
+
+        drive = LaserDrive()
+        print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a 2D laser and wheel odometry.")
+        recording = Recording(
+            lambda: ((each.msgtype, each.message) for each in drive.messages()), drive.scan_count, False
+        )
+        _run(LaserPipeline(self.settings, dumps=self.dumps), [recording], self.folder)
+
     def localise(self, path: Path, saved: Path) -> None:
-        pipeline = Localisation(self.settings, read_project(saved, with_tiles=False))
+        project = read_project(saved, with_tiles=False)
         with open_bag(path, self.settings.adapter) as bag:
+            pipeline = localisation_for(bag, self.settings)(self.settings, project)
             _run(pipeline, [self._recording(bag)], self.folder)
 
     def export(self, saved: Path) -> None:
@@ -87,13 +107,20 @@ class Job:
         _print_warnings(warnings)
         _print_files(self.folder)
 
-    def _recording(self, bag: Bag) -> Recording:
-        film = None
+    def _recording(self, bag: Bag, poses: str | None = None) -> Recording:
+        film = given = None
+        if poses is not None:
+            from lingbot_map.sensors.given import given_poses
+
+            given = given_poses(poses, bag, self.settings.adapter)
+        if scans := scan_topic(bag, self.settings.adapter):
+            read = partial(robot_messages, bag, self.settings.adapter, scans)
+            return Recording(read, scans.count, False, bag.warnings, given=given)
         if self.settings.camera.use and (self.settings.camera.image_topic or bag.of_type(*IMAGE_TYPES)):
             from lingbot_map.vision.film import Film
 
             film = partial(Film, bag, self.settings)
-        return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings, film)
+        return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings, film, given)
 
 
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
@@ -107,7 +134,7 @@ def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
     with bar:
         for recording in recordings:
             if not pipeline.cut_short:
-                pipeline.has_imu = recording.has_imu
+                pipeline.has_imu, pipeline.given = recording.has_imu, recording.given
                 pipeline.run(_Shown(recording, bar), recording.film)
                 pipeline.notes += recording.warnings
         bar.update(task, description="Saving")

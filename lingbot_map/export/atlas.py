@@ -74,7 +74,9 @@ class Atlas:
         self._merged = len({sheet.tile.place for sheet in self._sealed})
 
     def add(self, update: MapUpdate) -> None:
-        anchors = self._course.anchors((update.places + 0.5) * TILE_CELLS * update.cell_m, update.submaps_ns)
+        T_odom_tiles = IDENTITY if update.T_odom_tiles is None else update.T_odom_tiles
+        middles = (update.places + 0.5) * TILE_CELLS * update.cell_m @ T_odom_tiles[:2, :2].T + T_odom_tiles[:2, 3]
+        anchors = self._course.anchors(middles, update.submaps_ns)
         ends = update.point_counts.cumsum().tolist()
         rows = (
             update.places,
@@ -93,7 +95,7 @@ class Atlas:
             if latest is not None and latest.submap_ns != submap_ns:
                 self._sealed.append(latest)
             if tile.known_cells or count:
-                self._open[tile.place] = Sheet(tile, submap_ns, IDENTITY)
+                self._open[tile.place] = Sheet(tile, submap_ns, T_odom_tiles)
         if not update.is_preview:  # previews come by the clock, and the map must not depend on that
             self._merge_if_crowded()
 

@@ -20,9 +20,10 @@ Span = tuple[int, int]  # its first and last sweep
 
 
 def findings(estimates: Sequence[Estimate]) -> list[str]:
+    wants_imu = not (estimates[0].is_planar or estimates[0].is_given)
     subjects: list[tuple[Callable[[Health], bool], str]] = [
         (lambda health: not health.tracking, "No sweep fitted the map, so the pose was predicted and nothing mapped"),
-        (lambda health: not health.imu_used, "The IMU was missing, so the LiDAR alone gave the motion"),
+        (lambda health: wants_imu and not health.imu_used, "The IMU was missing, so the LiDAR alone gave the motion"),
         (lambda health: health.imu_saturated, "The IMU saturated, so the LiDAR gave what it missed"),
         (lambda health: health.degeneracy >= 1, "The scene left a direction free, so the pose may have slid along it"),
     ]
@@ -63,6 +64,8 @@ def believed(estimates: Sequence[Estimate]) -> Bools:
 def failure(estimates: Sequence[Estimate], cut_short: bool = False) -> str | None:
     """Why the result is not to be used as it is, if it is not."""
     cure = "Check the LiDAR-IMU extrinsic, the IMU's units and both clocks, and that nothing covered the LiDAR."
+    if estimates[0].is_planar:
+        cure = "Check the laser's transform, the angles and times in its scans, and that nothing covered it."
     lost = lost_at(estimates)
     healths = [estimate.health for estimate in estimates[:lost]]
     if estimates[0].base_frame == "base_link" and estimates[0].T_odom_base[2, 2] < 0:
@@ -83,6 +86,8 @@ def verdict(estimates: Sequence[Estimate], cut_short: bool = False) -> str:
         return failed
     if findings(estimates):
         return "Usable, with doubts: look at the map where the warnings point."
+    if estimates[0].is_given:
+        return "Unchecked: the poses were given, so the map is as good as they are."
     return "Good: the robot was tracked from start to end."
 
 

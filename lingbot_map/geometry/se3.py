@@ -18,6 +18,14 @@ def pose_from_quat(quat_xyzw: ArrayLike, xyz: ArrayLike) -> Floats:
     return pose(quaternion.matrix_of(quat_xyzw), xyz)
 
 
+def pose_from_xyz_rpy(xyz_rpy: ArrayLike) -> Floats:
+    """From metres, and degrees about the fixed x, y and z axes."""
+    xyz, rpy_deg = np.reshape(xyz_rpy, (2, 3))
+    halves = np.diag(np.radians(rpy_deg) / 2)
+    roll, pitch, yaw = (quaternion.matrix_of([*np.sin(half), np.cos(half.sum())]) for half in halves)
+    return pose(yaw @ pitch @ roll, xyz)
+
+
 def inverse(T_a_b: Floats) -> Floats:
     R_b_a = T_a_b[:3, :3].T
     return pose(R_b_a, -R_b_a @ T_a_b[:3, 3])

@@ -13,7 +13,9 @@ from lingbot_map.geometry.level import level_pose, steps_between, wrapped, yawed
 from lingbot_map.records.graph import PoseGraph
 
 ODOMETRY_NOISE = np.array([0.002, 0.002, 0.002, 0.0003])  # metres and radians, over one metre
+LASER_NOISE = np.array([0.006, 0.006, 0.006, 0.002])  # likewise, of a 2D laser
 TRUSTING_ROUNDS, ROUNDS, SETTLED = 3, 12, 1e-5
+NUDGED_M = 3.0  # the slack that a nudge takes the keyframe to have
 OUTLIER_CHI2 = 50.0  # a loop that is this far off has half its weight
 
 
@@ -44,7 +46,7 @@ def solved(graph: PoseGraph) -> tuple[PoseGraph, Floats]:
     ends = np.concatenate([chain, graph.loop_ends])
     driven = np.column_stack([positions[chain[:, 1]] - positions[chain[:, 0]], np.zeros(len(chain))])
     steps = np.concatenate([driven, graph.loop_steps])
-    information = np.concatenate([np.diag(ODOMETRY_NOISE**-2) / slack_m[:, None, None], graph.loop_information])
+    information = np.concatenate([_chain_information(graph) / slack_m[:, None, None], graph.loop_information])
     is_loop = np.arange(len(ends)) >= len(chain)
 
     poses = map_poses(graph)
@@ -60,6 +62,22 @@ def solved(graph: PoseGraph) -> tuple[PoseGraph, Floats]:
             break
     poses[:, :3] -= yawed(positions, poses[:, 3])
     return replace(graph, corrections=poses), chi2[is_loop]
+
+
+def nudged(graph: PoseGraph) -> PoseGraph:
+    """Far cheaper than solving: only the last loop's newer keyframe moves, as that loop and the odometry agree."""
+    (older, newer), information = graph.loop_ends[-1], graph.loop_information[-1]
+    ends, corrections = map_poses(graph)[[older, newer]], graph.corrections.copy()
+    error = graph.loop_steps[-1] - steps_between(*ends)
+    error[3:] = wrapped(error[3:])
+    change = np.linalg.solve(information + _chain_information(graph) / NUDGED_M, information @ error)
+    moved = ends[1] + np.append(yawed(change[:3], ends[0, 3]), change[3])
+    corrections[newer] = moved - np.append(yawed(level_positions(graph)[newer], moved[3]), 0.0)
+    return replace(graph, corrections=corrections)
+
+
+def _chain_information(graph: PoseGraph) -> Floats:
+    return np.diag((LASER_NOISE if graph.is_planar else ODOMETRY_NOISE) ** -2)
 
 
 def _chain(graph: PoseGraph) -> tuple[Ints, Floats]:

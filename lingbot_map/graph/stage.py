@@ -1,6 +1,7 @@
 """The graph stage: registered sweeps in, corrections of their drift out."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,7 +128,9 @@ class Graph:
 
 
 def _with_rows(graph: PoseGraph, **rows: ArrayLike) -> PoseGraph:
-    longer = {name: np.concatenate([getattr(graph, name), np.asarray(row)[None]]) for name, row in rows.items()}
+    longer: dict[str, Any] = {
+        name: np.concatenate([getattr(graph, name), np.asarray(row)[None]]) for name, row in rows.items()
+    }
     return replace(graph, **longer)
 
 

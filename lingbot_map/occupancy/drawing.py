@@ -68,7 +68,7 @@ def _open_floor(columns: Columns, skimmed: Bools, rules: Rules) -> Bools:
 
 
 @step
-def _is_tail(returns: NDArray[np.uint16], row: int, col: int) -> bool:
+def is_tail(returns: NDArray[np.uint16], row: int, col: int) -> bool:
     """Whether the returns fall away steeply across this cell, as they do before and behind a surface."""
     here = returns[row, col]
     for up, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
@@ -88,6 +88,6 @@ def _thin_surfaces(cells: Marks, tiles: Ints, surface: Bools, free_marks: Marks,
                     continue
                 for quarter in range(4):
                     up, across = quarter // 2, quarter % 2
-                    if _is_tail(returns, 2 * row + up, 2 * col + across):
+                    if is_tail(returns, 2 * row + up, 2 * col + across):
                         faced = max(free_marks[row + 2 * up - 1, col], free_marks[row, col + 2 * across - 1])
                         cells[i, 2 * (row - first_row) + up, 2 * (col - first_col) + across] = faced

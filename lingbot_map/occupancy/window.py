@@ -79,7 +79,7 @@ class Window:
     def drive(self, from_base: Floats, to_base: Floats, lidar_xyz: Floats, driven_m: float) -> None:
         """Note the ground that the robot has just covered."""
         corner = self._corner
-        _paint_track(self._driven, from_base - corner, to_base - corner, self._rules)
+        paint_track(self._driven, from_base - corner, to_base - corner, self._rules)
         x, y, z = lidar_xyz - corner
         self._trail[int(y / self._rules.patch_m), int(x / self._rules.patch_m)] = z
         self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, to_base[2], driven_m
@@ -160,7 +160,7 @@ class Window:
 
 
 @lean_kernel
-def _paint_track(driven: Bools, start: Floats, end: Floats, rules: Rules) -> None:
+def paint_track(driven: Bools, start: Floats, end: Floats, rules: Rules) -> None:
     """Set the cells whose middles lie within the robot's radius of a line."""
     x0, y0, x1, y1 = start[0] / rules.cell_m, start[1] / rules.cell_m, end[0] / rules.cell_m, end[1] / rules.cell_m
     radius = max(rules.radius_m / rules.cell_m, 0.75)

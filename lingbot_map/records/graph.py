@@ -13,7 +13,8 @@ from lingbot_map.arrays import Floats, Ints
 from lingbot_map.records.tracking import Registered
 
 POINT_STEP_M = 0.0025
-PackedPoints = NDArray[np.int16]  # (N, 3) from a keyframe's position along its odom frame's axes, in those steps
+# (N, 3) from a keyframe's position along its odom frame's axes, in those steps. A 2D laser's are (N, 5) samples.
+PackedPoints = NDArray[np.int16]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class PoseGraph:
     loop_ends: Ints  # (L, 2) the older keyframe and the newer
     loop_steps: Floats  # (L, 4) the level motion from one to the other
     loop_information: Floats  # (L, 4, 4) the inverse covariance of that
+    is_planar: bool = False  # of a 2D laser
 
 
 EMPTY_GRAPH = PoseGraph(

@@ -45,6 +45,7 @@ class MapUpdate:
     point_counts: Ints  # (N,) how many of the points belong to each tile
     points: Floats32  # (M, 4) x, y, z and intensity, tile after tile
     is_preview: bool = False  # a later update will bring these tiles again, unless the drive has ended
+    T_odom_tiles: Floats | None = None  # if they are drawn in another frame than the odom frame
 
 
 @dataclass(frozen=True)

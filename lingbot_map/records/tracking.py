@@ -71,6 +71,7 @@ class Estimate:
     accel_bias_m_s2: Floats  # (3,)
     health: Health
     is_planar: bool = False  # of a 2D laser, which has no IMU and whose sweeps lie in a level plane
+    is_given: bool = False  # the pose is the user's own, and nothing was matched
     lidar_frame: str = ""
     T_base_lidar: Floats = field(default_factory=lambda: np.eye(4))  # the mount that the pose rests on
 

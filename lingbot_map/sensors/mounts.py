@@ -6,7 +6,7 @@ from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.geometry import quaternion
 from lingbot_map.geometry.frames import FrameTree
-from lingbot_map.geometry.se3 import inverse, pose, pose_from_quat
+from lingbot_map.geometry.se3 import inverse, pose_from_quat, pose_from_xyz_rpy
 from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.messages import Message, frame_name
 from lingbot_map.settings import AdapterSettings
@@ -82,12 +82,8 @@ class Mounts:
         root = self._tree.root(lidar_frame)
         is_usual = root == lidar_frame or USUAL_BASE_FRAME in self.frames()
         base_frame = self._base_frame or (USUAL_BASE_FRAME if is_usual else root)
-        xyz, rpy_deg = np.reshape(self._settings.xyz_rpy_base_lidar, (2, 3))
-        roll, pitch, yaw = (
-            quaternion.matrix_of([*np.sin(half), np.cos(half.sum())]) for half in np.diag(np.radians(rpy_deg) / 2)
-        )
         try:
-            self._tree.add(base_frame, lidar_frame, pose(yaw @ pitch @ roll, xyz))
+            self._tree.add(base_frame, lidar_frame, pose_from_xyz_rpy(self._settings.xyz_rpy_base_lidar))
         except ValueError:
             raise InputError(
                 f"adapter.xyz_rpy_base_lidar cannot mount {lidar_frame!r} on {base_frame!r}, which is that frame or "
