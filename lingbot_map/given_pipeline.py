@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from lingbot_map.meter import Meter
 from lingbot_map.odometry.given import placed
-from lingbot_map.pipeline import Messages, Pipeline
+from lingbot_map.pipeline import Pipeline
 from lingbot_map.records.sensing import Capture
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.sensors import adapter
+from lingbot_map.sensors.feed import Messages
 from lingbot_map.sensors.messages import CLOUD, TF
 
 

@@ -9,9 +9,10 @@ from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.laser.stage import LaserOdometry, placed
 from lingbot_map.meter import Meter
 from lingbot_map.occupancy.laser import LaserOccupancy
-from lingbot_map.pipeline import Localisation, Messages, Pipeline
+from lingbot_map.pipeline import Localisation, Pipeline
 from lingbot_map.records.laser import LaserCapture
 from lingbot_map.records.tracking import Registered
+from lingbot_map.sensors.feed import Messages
 from lingbot_map.sensors.laser_adapter import LaserAdapter, knots_ns
 from lingbot_map.sensors.scan import SCAN
 

@@ -1,7 +1,7 @@
 """The stages chained in one process. The nodes join the same stages by topics."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -33,7 +33,8 @@ from lingbot_map.records.sensing import Capture
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.sensors import adapter
-from lingbot_map.sensors.messages import CLOUD, Message
+from lingbot_map.sensors.feed import Messages
+from lingbot_map.sensors.messages import CLOUD
 from lingbot_map.settings import GraphSettings, Settings
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from lingbot_map.sensors.given import GivenPoses
     from lingbot_map.vision.film import Film
 
-Messages = Iterable[tuple[str, Message | None]]  # each after its type
 USUAL_SEARCH = 30  # sweeps that may pass without a pose before it is worth a warning
 STAGES = "adapter", "preprocess", "camera", "odometry", "localiser", "graph", "occupancy"
 MOST_RESTARTS = 2

@@ -139,7 +139,7 @@ def test_an_acceleration_in_another_unit_is_converted_and_named(stream, factor, 
     captures, warnings = adapt(altered(stream, IMU, slice(None), scale(accel=factor)))
     for capture, expected in zip(captures, adapt(stream)[0], strict=True):
         assert_allclose(capture.imu.accel_m_s2, expected.imu.accel_m_s2)
-    assert f"gives {unit}, which were converted" in warnings
+    assert f"gives {unit}, which mapping converts" in warnings
 
 
 def test_an_imu_that_does_not_read_gravity_is_left_out_and_named(stream):

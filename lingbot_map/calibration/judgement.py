@@ -26,31 +26,31 @@ def with_clock(correction: Correction, fit: Fit, times_guessed: bool) -> Correct
     if abs(change_ns) * 1e-9 < max(LEAST_S, CLEAR * fit.offset_sigma_s):
         return correction
     if times_guessed and abs(change_ns) < LONGEST_SWEEP_NS:
-        note = f"The sweeps were moved by {-change_ns * 1e-9:+.3f} s to suit the IMU. Have the driver time its points."
+        note = f"The sweeps are moved by {-change_ns * 1e-9:+.3f} s to suit the IMU. Have the driver time its points."
         return _noted(correction, note, sweep_offset_ns=correction.sweep_offset_ns - change_ns)
     note = (
-        f"The IMU's clock is not the LiDAR's, so {fit.offset_ns * 1e-9:+.3f} s was added to its stamps. "
+        f"The IMU's clock is not the LiDAR's, so mapping adds {fit.offset_ns * 1e-9:+.3f} s to its stamps. "
         "Stamp both by one clock, or set adapter.imu_time_offset_s."
     )
     return _noted(correction, note, imu_offset_ns=fit.offset_ns)
 
 
 def with_snapshots(correction: Correction) -> Correction:
-    note = "The clouds have no point times, and the motion shows each to be a snapshot, so they were not deskewed."
+    note = "The clouds have no point times, and the motion shows each to be a snapshot, so they are not deskewed."
     return _noted(correction, note, is_snapshot=True)
 
 
 def with_gyro_unit(correction: Correction, fit: Fit) -> Correction:
     if fit.gyro_unit == correction.gyro_unit:
         return correction
-    note = "The gyro gives degrees per second, which were converted. Have its driver give rad/s."
+    note = "The gyro gives degrees per second, which mapping converts. Have its driver give rad/s."
     return _noted(correction, note, gyro_unit=fit.gyro_unit)
 
 
 def with_new_mount(correction: Correction, fit: Fit) -> Correction:
     if fit.rotation_sigma_rad > USABLE_RAD:
         return correction
-    note = f"No transform links the IMU to the LiDAR, so one was found from the motion. {_cure(fit.T_imu_lidar)}"
+    note = f"No transform links the IMU to the LiDAR, so mapping takes one from the motion. {_cure(fit.T_imu_lidar)}"
     return _noted(correction, note, T_imu_lidar=fit.T_imu_lidar)
 
 
@@ -80,12 +80,12 @@ def with_right_mount(correction: Correction, fit: Fit, track: Track, rig: Rig, m
     if not faults:
         return correction
     T_imu_lidar, sensor = pose(R_imu_lidar, xyz_m), "LiDAR" if moves_lidar else "IMU"
-    note = f"The {sensor}'s mount was off by {' and '.join(faults)}, and has been corrected. {_cure(T_imu_lidar)}"
+    note = f"The {sensor}'s mount is off by {' and '.join(faults)}, which mapping corrects. {_cure(T_imu_lidar)}"
     return _noted(correction, note, T_imu_lidar=T_imu_lidar, R_base_lidar=R_base_lidar)
 
 
 def without_imu(correction: Correction, reason: str) -> Correction:
-    return _noted(correction, f"The IMU was left out, because {reason}.", imu_is_unfit=True)
+    return _noted(correction, f"The IMU is left out, because {reason}.", imu_is_unfit=True)
 
 
 def _is_clear(difference: Floats, covariance: Floats, least: float) -> bool:

@@ -24,7 +24,7 @@ class Trial:
     """Reads the sweeps and the IMU of an adapter, without the corrections that it makes to the IMU."""
 
     def __init__(self, adapter: Adapter, settings: PreprocessSettings, doubts_times: bool) -> None:
-        self._adapter, self._imu = adapter, NO_IMU
+        self._adapter, self.imu = adapter, NO_IMU
         self._as_timed, self._as_snapshots = Witness(settings), Witness(settings) if doubts_times else None
         self._looked_at, self._times_guessed = 0, False
 
@@ -33,10 +33,10 @@ class Trial:
         self._as_timed.add(capture)
         if self._as_snapshots:
             self._as_snapshots.add(replace(capture, sweep=self._adapter.clouds.as_snapshot(capture.sweep)))
-        self._imu = self._imu.continued_by(self._adapter.imu.raw_since(self._imu.newest_ns))
+        self.imu = self.imu.continued_by(self._adapter.imu.raw_since(self.imu.newest_ns))
         if estimates := self._as_timed.estimates:
             span_ns = estimates[-1].stamp_ns - estimates[0].stamp_ns + LOG_MARGIN_NS
-            self._imu = self._imu.since(self._imu.newest_ns - span_ns)
+            self.imu = self.imu.since(self.imu.newest_ns - span_ns)
 
     def flush(self) -> None:
         for witness in filter(None, (self._as_timed, self._as_snapshots)):
@@ -65,7 +65,7 @@ class Trial:
         if self._as_snapshots and 1 / SHARPER < self._sharpness() < SHARPER:
             return False
         if fit is None:
-            return not len(self._imu.stamps_ns)
+            return not len(self.imu.stamps_ns)
         return fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
 
     def track(self) -> Track:
@@ -75,7 +75,7 @@ class Trial:
         """None if the IMU covers too little of the track."""
         given = self._adapter.extrinsic()
         xyz_m = np.zeros(3) if given is None else given[:3, 3]
-        return best_fit(self.track(), self._imu, self._adapter.possible_leads_ns(), xyz_m)
+        return best_fit(self.track(), self.imu, self._adapter.possible_leads_ns(), xyz_m)
 
     def correction(self, fit: Fit | None) -> Correction:
         """The adapter's, with what this trial adds to it. The very same if that is nothing."""

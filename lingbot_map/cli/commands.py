@@ -19,13 +19,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A ROS 2 bag's folder, or an .mcap or .db3 file.")]
+BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or an .mcap, .db3, .bag or .pcap file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the result.")]
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace a result that is already in the folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Stage = Enum("Stage", {name: name for name in ("adapter", "preprocess", "odometry", "occupancy")})  # type: ignore[misc]
 Dumps = Annotated[
     list[Stage] | None, typer.Option("--dump", help="Also write a stage's output, to DIR/dump. May be repeated.")
@@ -107,6 +108,24 @@ def export(
     """Write a saved map again, coarser, for another height band or in other formats."""
     _check_apart(saved, output)
     _job(output, config or _settings_of(saved), assignments, force, None).export(saved)
+
+
+@app.command()
+def check(bag: BagPath, as_json: AsJson = False, config: Config = None, assignments: Assignments = None) -> None:
+    """Say what is in a bag and what is wrong with it."""
+    settings = read_settings(config, assignments or ())
+    from lingbot_map.cli.diagnosing import print_check
+
+    print_check(bag, settings, as_json)
+
+
+@app.command()
+def calibrate(bag: BagPath, as_json: AsJson = False, config: Config = None, assignments: Assignments = None) -> None:
+    """Find the LiDAR-IMU extrinsic and time offset from an ordinary drive."""
+    settings = read_settings(config, assignments or ())
+    from lingbot_map.cli.diagnosing import print_calibration
+
+    print_calibration(bag, settings, as_json)
 
 
 def _settings_of(saved: Path | None) -> Path | None:

@@ -16,9 +16,10 @@ from lingbot_map.cli.choice import localisation_for, pipeline_for
 from lingbot_map.errors import InputError
 from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
-from lingbot_map.pipeline import Messages, Pipeline
+from lingbot_map.pipeline import Pipeline
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import Bag, open_bag
+from lingbot_map.sensors.feed import Messages, feed_of
 from lingbot_map.sensors.laser_bag import robot_messages, scan_topic
 from lingbot_map.sensors.messages import CLOUD, IMAGE_TYPES, Message
 from lingbot_map.sensors.scan import SCAN
@@ -120,7 +121,9 @@ class Job:
             from lingbot_map.vision.film import Film
 
             film = partial(Film, bag, self.settings)
-        return Recording(bag.messages, bag.cloud_count, bag.has_imu, bag.warnings, film, given)
+        return Recording(
+            feed_of(bag, self.settings.adapter).read, bag.cloud_count, bag.has_imu, bag.warnings, film, given
+        )
 
 
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:

@@ -21,6 +21,14 @@ class FrameTree:
     def frames(self) -> list[str]:
         return sorted({*self._parents, *(parent for parent, _ in self._parents.values())})
 
+    def outline(self) -> list[str]:
+        """A line for each frame, indented under its parent, with its place there."""
+        lines = []
+        for lineage in sorted(self.lineage(frame)[::-1] for frame in self.frames()):
+            place = "  ({:.3f}, {:.3f}, {:.3f}) m".format(*self._parents[lineage[-1]][1][:3, 3]) if lineage[1:] else ""
+            lines.append("  " * (len(lineage) - 1) + lineage[-1] + place)
+        return lines
+
     def lineage(self, frame: str) -> list[str]:
         """The frame, its parent, and so on up to the root."""
         frames = [frame]

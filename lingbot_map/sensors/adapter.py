@@ -1,6 +1,7 @@
 """The first stage: messages in, captures out."""
 
 from collections import deque
+from collections.abc import Iterable, Iterator
 from math import atan2, degrees, hypot
 from statistics import median_low
 
@@ -80,6 +81,12 @@ class Adapter:
         self._hold(self.clouds.flush())
         return [self._capture() for _ in range(len(self._waiting))]
 
+    def captures(self, messages: Iterable[tuple[str, Message | None]]) -> Iterator[Capture]:
+        """Of a whole recording."""
+        for msgtype, message in messages:
+            yield from self.add(msgtype, message)
+        yield from self.flush()
+
     def correct(self, correction: Correction) -> None:
         self.correction, self._mounted_frame = correction, None
         self.imu.offset_ns, self.imu.gyro_unit = correction.imu_offset_ns, correction.gyro_unit
@@ -129,20 +136,27 @@ class Adapter:
         return Rig(rig.base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
 
     def warnings(self) -> list[str]:
-        counted = [
+        counted = [f"{text}: {count}." for count, text in self.counts() if count]
+        return [*self.correction.notes, *self.imu.notes(), *self.doubts(), *counted]
+
+    def counts(self) -> list[tuple[int, str]]:
+        """Of messages that were of no use."""
+        return [
             *self.clouds.counts(),
             (self._overflowed, "Clouds dropped while the static transforms or the IMU were awaited"),
             *self.imu.counts(),
             (self.mounts.broken, "Static transforms skipped because they were not rigid or closed a ring"),
-            (self._without_imu, f"Sweeps without IMU samples ({self._why_no_imu()})"),
         ]
-        notes = [*self.correction.notes, *self.imu.notes()]
+
+    def doubts(self) -> list[str]:
+        """What is still wrong with the IMU."""
+        doubts = [f"Sweeps without IMU samples ({self._why_no_imu()}): {self._without_imu}."] * bool(self._without_imu)
         if self._is_overturned:
-            notes.append(
+            doubts.append(
                 f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
                 "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
             )
-        return [*notes, *(f"{text}: {count}." for count, text in counted if count)]
+        return doubts
 
     @property
     def _is_overturned(self) -> bool:

@@ -98,9 +98,9 @@ class ImuBuffer:
         if self.frame is None or self.accel_unit == "m/s²":
             return []
         if self.accel_unit:
-            return [f"The accelerometer gives {self.accel_unit}, which were converted. Have its driver give m/s²."]
+            return [f"The accelerometer gives {self.accel_unit}, which mapping converts. Have its driver give m/s²."]
         return [
-            f"The IMU was left out, because its acceleration averages {self.mean_force:.1f} and not 9.8. "
+            f"The IMU is left out, because its acceleration averages {self.mean_force:.1f} and not 9.8. "
             "Have its driver give m/s², with gravity left in."
         ]
 

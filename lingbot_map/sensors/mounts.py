@@ -23,7 +23,7 @@ class Mounts:
             raise InputError("adapter.quat_imu_lidar_xyzw is no unit quaternion. For no rotation, give [0, 0, 0, 1].")
         self._settings = settings
         self._base_frame = frame_name(settings.base_frame)
-        self._tree = FrameTree()
+        self.tree = FrameTree()
         self.broken = 0
 
     def add(self, tf: Message) -> None:
@@ -31,29 +31,27 @@ class Mounts:
         for stamped in tf.transforms:
             parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
             try:
-                self._tree.add(parent, child, pose_of(stamped.transform))
+                self.tree.add(parent, child, pose_of(stamped.transform))
             except ValueError:
                 self.broken += 1
 
     def frames(self) -> list[str]:
-        return self._tree.frames()
+        return self.tree.frames()
 
     def lookup(self, a: str, b: str) -> Floats | None:
         """T_a_b, or None if nothing links the two."""
-        return self._tree.lookup(a, b)
+        return self.tree.lookup(a, b)
 
     def is_complete(self, lidar_frame: str, imu_frame: str | None) -> bool:
         """Whether both sensors are linked to the robot, so that no further transform is worth waiting for."""
         base_frame = self._base_frame or USUAL_BASE_FRAME
-        return all(
-            self._tree.lookup(base_frame, frame or lidar_frame) is not None for frame in (lidar_frame, imu_frame)
-        )
+        return all(self.tree.lookup(base_frame, frame or lidar_frame) is not None for frame in (lidar_frame, imu_frame))
 
     def extrinsic(self, lidar_frame: str, imu_frame: str) -> Floats | None:
         """T_imu_lidar, if its rotation is given. What the settings have of it wins over the transforms."""
         self._mount_by_setting(lidar_frame)
         xyz, quat_xyzw = self._settings.xyz_imu_lidar_m, self._settings.quat_imu_lidar_xyzw
-        T_imu_lidar = self._tree.lookup(imu_frame, lidar_frame) if imu_frame else None  # no name is no frame
+        T_imu_lidar = self.tree.lookup(imu_frame, lidar_frame) if imu_frame else None  # no name is no frame
         if T_imu_lidar is None:
             return pose_from_quat(quat_xyzw, xyz or (0.0, 0.0, 0.0)) if quat_xyzw else None
         return pose_from_quat(quat_xyzw or quaternion.quat_xyzw(T_imu_lidar), xyz or T_imu_lidar[:3, 3])
@@ -64,10 +62,10 @@ class Mounts:
         anchors = [(lidar_frame, np.eye(4))]
         if imu_frame is not None and T_imu_lidar is not None:
             anchors.append((imu_frame, T_imu_lidar))
-        candidates = [self._base_frame] if self._base_frame else [USUAL_BASE_FRAME, self._tree.root(lidar_frame)]
+        candidates = [self._base_frame] if self._base_frame else [USUAL_BASE_FRAME, self.tree.root(lidar_frame)]
         for base_frame in candidates:
             for anchor, T_anchor_lidar in reversed(anchors) if base_frame == imu_frame else anchors:
-                if (T_base_anchor := self._tree.lookup(base_frame, anchor)) is not None:
+                if (T_base_anchor := self.tree.lookup(base_frame, anchor)) is not None:
                     T_base_lidar = T_base_anchor @ T_anchor_lidar
                     return Rig(base_frame, T_base_lidar, T_base_lidar @ inverse(anchors[-1][1]))
         raise InputError(
@@ -79,11 +77,11 @@ class Mounts:
         """As if it were published as a static transform."""
         if not self._settings.xyz_rpy_base_lidar:
             return
-        root = self._tree.root(lidar_frame)
+        root = self.tree.root(lidar_frame)
         is_usual = root == lidar_frame or USUAL_BASE_FRAME in self.frames()
         base_frame = self._base_frame or (USUAL_BASE_FRAME if is_usual else root)
         try:
-            self._tree.add(base_frame, lidar_frame, pose_from_xyz_rpy(self._settings.xyz_rpy_base_lidar))
+            self.tree.add(base_frame, lidar_frame, pose_from_xyz_rpy(self._settings.xyz_rpy_base_lidar))
         except ValueError:
             raise InputError(
                 f"adapter.xyz_rpy_base_lidar cannot mount {lidar_frame!r} on {base_frame!r}, which is that frame or "

@@ -51,9 +51,7 @@ class Drive:
     def captures(self) -> Iterator[Capture]:
         """What the adapter makes of the messages."""
         adapter = Adapter(AdapterSettings(), expects_imu=self.imu is not None)
-        for each in self.messages():
-            yield from adapter.add(each.msgtype, each.message)
-        yield from adapter.flush()
+        return adapter.captures((each.msgtype, each.message) for each in self.messages())
 
     def _clouds(self) -> Iterator[Recorded]:
         boxes, rng = np.array(self.world, np.float64).reshape(-1, 6), np.random.default_rng([self.seed, 0])

@@ -1,0 +1,1 @@
+"""What `check` and `calibrate` find out about a recording."""

@@ -1,0 +1,115 @@
+"""What is in a bag, and what is wrong with it."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from lingbot_map.arrays import Floats
+from lingbot_map.calibration.witness import MOST_SWEEPS, is_moving
+from lingbot_map.diagnosis import stillness
+from lingbot_map.diagnosis.finding import Finding
+from lingbot_map.diagnosis.laser import laser_findings
+from lingbot_map.diagnosis.streams import Stream, stream_faults, streams_of
+from lingbot_map.diagnosis.survey import Survey
+from lingbot_map.diagnosis.wheels import wheel_findings
+from lingbot_map.errors import InputError
+from lingbot_map.records.sensing import Sweep
+from lingbot_map.records.tracking import Estimate
+from lingbot_map.sensors.bag import Bag
+from lingbot_map.sensors.feed import feed_of
+from lingbot_map.sensors.laser_bag import scan_topic
+from lingbot_map.sensors.mounts import Mounts
+from lingbot_map.settings import Settings
+
+SURE_RAD, CHECKED_SWEEPS = np.radians(0.7), MOST_SWEEPS - 1
+SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    topics: list[Stream]
+    frames: list[str]  # the static tree, a line for each frame, indented under its parent
+    findings: list[Finding]
+
+
+def check(bag: Bag, settings: Settings) -> Diagnosis:
+    streams, mounts, findings = streams_of(bag.arrivals_ns()), Mounts(settings.adapter), []
+    for _, _, tf in bag.read(bag.static):
+        if tf is not None:
+            mounts.add(tf)
+    try:
+        if scans := scan_topic(bag, settings.adapter):
+            findings += stream_faults("laser", streams[scans], 0.0) + laser_findings(bag, scans, settings)
+        else:
+            findings += stream_faults("LiDAR", streams[bag.points], SLOWEST_LIDAR_HZ)
+            findings += stream_faults("IMU", streams[bag.imu], SLOWEST_IMU_HZ) if bag.imu else []
+            findings += _by_motion(bag, settings)
+    except InputError as error:
+        findings.append(Finding("bag", str(error), is_fault=True, is_fatal=True))
+    findings += [Finding("bag", text, is_fault=True) for text in bag.warnings]
+    return Diagnosis(list(streams.values()), mounts.tree.outline(), findings)
+
+
+def _by_motion(bag: Bag, settings: Settings) -> list[Finding]:
+    survey, sweeps, rolled = Survey(settings, bag.has_imu), _RestingSweeps(), dict[int, Floats]()
+    T_rolled_base = np.eye(4)
+    for capture in survey.read(feed_of(bag, settings.adapter), SURE_RAD, CHECKED_SWEEPS):
+        sweeps.add(capture.sweep, survey.trial.witness.estimates)
+        if capture.wheel_step is not None:
+            T_rolled_base = rolled[capture.sweep.stamp_ns] = T_rolled_base @ capture.wheel_step
+    adapter, estimates = survey.adapter, list(survey.trial.witness.estimates)
+    if not estimates:
+        raise InputError("No sweep shows enough of the surroundings to track by. Check that the LiDAR is uncovered.")
+    sweeps.add(None, survey.trial.witness.estimates)
+    findings = [Finding("LiDAR", adapter.clouds.decoder.description), *_imu_findings(survey, bag.has_imu)]
+    findings += [Finding("messages", f"{text}: {count}.", True) for count, text in adapter.counts() if count]
+    findings += [
+        stillness.start_finding(estimates[: stillness.RESTING_SWEEPS]),
+        stillness.thickness_finding(sweeps.resting),
+        stillness.turn_finding(survey.best, adapter),
+        *stillness.centre_findings(estimates),
+    ]
+    if rolled:
+        unknown = np.full((4, 4), np.nan)
+        seen = [
+            each.T_odom_base if each.health.tracking and each.health.degeneracy < 0.5 else unknown for each in estimates
+        ]
+        findings += wheel_findings(np.array(seen), np.array([rolled.get(each.stamp_ns, unknown) for each in estimates]))
+    return findings
+
+
+def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
+    if not has_imu:
+        return [Finding("IMU", "There is none. The LiDAR alone will do on level ground, unless it is swung fast.")]
+    adapter, fit = survey.adapter, survey.best.fit if survey.best else None
+    correction = survey.trial.correction(fit)
+    findings = [Finding("IMU", text, is_fault=True) for text in (*adapter.imu.notes(), *correction.notes)]
+    if adapter.is_suspect and not correction.notes:
+        findings += [Finding("IMU", text, is_fault=True) for text in adapter.doubts()]
+    if fit is None or not fit.shows_turns:
+        return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: the robot turns too little.")]
+    if not findings:
+        findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
+    if not fit.is_unfit:
+        text = f"The IMU's stamps need {round(fit.offset_ns * 1e-9, 4) + 0.0:+.4f} s, give or take {fit.offset_sigma_s:.4f} s."
+        findings.append(Finding("clock", text))
+    return findings
+
+
+class _RestingSweeps:
+    """Finds the first second of rest. A sweep's estimate comes some sweeps after it."""
+
+    def __init__(self) -> None:
+        self.resting: list[Sweep] = []
+        self._waiting: deque[Sweep] = deque(maxlen=60)
+
+    def add(self, sweep: Sweep | None, estimates: deque[Estimate]) -> None:
+        self._waiting.extend([sweep] if sweep else [])
+        latest = list(estimates)[-stillness.RESTING_SWEEPS :]
+        if self.resting or len(latest) < stillness.RESTING_SWEEPS or any(map(is_moving, latest)):
+            return
+        if np.abs(latest[-1].T_odom_base - latest[0].T_odom_base).max() < 0.01:
+            self.resting = [
+                each for each in self._waiting if latest[0].stamp_ns <= each.stamp_ns <= latest[-1].stamp_ns
+            ]
