@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from math import isfinite
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import yaml
-from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
+from lingbot_map.arrays import Bools
 from lingbot_map.errors import InputError
 from lingbot_map.formats.atomic import atomic_write
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN, Cells, Grid
 
 OCCUPIED_GREY, UNKNOWN_GREY, FREE_GREY = 0, 205, 254
+UNSEEN_GREYS = (204, 205)  # the second is nav2's, which an image editor may round to the first
 OCCUPIED_THRESH = 0.65
 FREE_THRESH = 0.196  # grey 205 is 0.19608, so with the customary 0.25 unknown space would load as free
 IMAGE_OPTIONS: dict[str, dict[str, Any]] = {".pgm": {"format": "PPM"}, ".png": {"format": "PNG", "compress_level": 1}}
@@ -33,16 +34,24 @@ class Description(NamedTuple):
     mode: str
 
 
-def write_nav2_map(yaml_path: Path, image_path: Path, grid: Grid) -> None:
-    """Write a trinary map. The image is a .pgm or .png in the YAML file's folder."""
+class LoadedMap(NamedTuple):
+    grid: Grid
+    image_path: Path
+    unseen_as_free: Bools  # cells in the grey that savers use for unknown space, which the thresholds make free
+
+
+def write_nav2_map(yaml_path: Path, image_path: Path, grid: Grid, mode: Literal["trinary", "raw"] = "trinary") -> None:
+    """The image is a .pgm or .png in the YAML file's folder. Only a raw map can hold cells between 0 and 100."""
     grey_of_cell = np.full(256, UNKNOWN_GREY, np.uint8)
     grey_of_cell[[FREE, OCCUPIED]] = FREE_GREY, OCCUPIED_GREY
-    image = Image.fromarray(grid.cells.view(np.uint8)[::-1]).point(grey_of_cell.tolist())
+    image = Image.fromarray(grid.cells.view(np.uint8)[::-1])
+    if mode == "trinary":
+        image = image.point(grey_of_cell.tolist())
     with atomic_write(image_path) as file:
         image.save(file, **IMAGE_OPTIONS[image_path.suffix])
     description = {
         "image": image_path.name,
-        "mode": "trinary",
+        "mode": mode,
         "resolution": float(grid.resolution_m),
         "origin": [*map(float, grid.origin_xy_m), float(grid.origin_yaw_rad)],
         "negate": 0,
@@ -57,13 +66,19 @@ def write_nav2_map(yaml_path: Path, image_path: Path, grid: Grid) -> None:
 
 def read_nav2_map(yaml_path: Path) -> Grid:
     """The grid that map_server publishes for this file, as of Jazzy 1.3.7."""
+    return load_nav2_map(yaml_path).grid
+
+
+def load_nav2_map(yaml_path: Path) -> LoadedMap:
     description = _read_description(yaml_path)
-    grey, opaque = _read_image(_find_image(yaml_path, description.image))
-    cells = _cell_of_grey(description)[grey]
-    if description.mode != "raw":
+    image_path = _find_image(yaml_path, description.image)
+    grey, opaque = _read_image(image_path)
+    cells = np.array(grey.point(_cell_of_grey(description).view(np.uint8).tolist())).view(np.int8)
+    if description.mode != "raw" and opaque is not None:
         cells[~opaque] = UNKNOWN
+    is_unseen = np.asarray(grey.point([int(level in UNSEEN_GREYS) for level in range(256)])).view(np.bool_)
     x, y, yaw = description.origin
-    return Grid(np.ascontiguousarray(cells[::-1]), description.resolution, (x, y), yaw)
+    return LoadedMap(Grid(cells, description.resolution, (x, y), yaw), image_path, is_unseen & (cells == FREE))
 
 
 def _cell_of_grey(description: Description) -> Cells:
@@ -156,15 +171,17 @@ def _find_image(yaml_path: Path, name: str) -> Path:
     return beside if not named.is_file() and beside.is_file() else named
 
 
-def _read_image(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Each pixel's grey level, and whether it is opaque."""
+def _read_image(path: Path) -> tuple[Image.Image, Bools | None]:
+    """The grey levels with the lowest y first, and which pixels are opaque, unless all must be."""
     try:
-        with Image.open(path) as image:
-            if image.mode.startswith("I"):  # 16 bits, which Pillow would clip instead of scaling
-                grey = np.round(np.asarray(image) / 257).astype(np.uint8)
-                return grey, np.ones(grey.shape, np.bool_)
-            pixels = np.asarray(image.convert("RGBA").convert("LA"))
+        with Image.open(path) as stored:
+            image = ImageOps.flip(stored)
+        if image.mode.startswith("I"):  # 16 bits, which Pillow would clip instead of scaling
+            return Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8)), None
+        if image.mode == "L" and "transparency" not in image.info:
+            return image, None
+        grey, alpha = image.convert("RGBA").convert("LA").split()
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
         raise InputError(f"Cannot read the map's image {path}: {reason}. Check `image` in the YAML file.") from error
-    return pixels[..., 0], pixels[..., 1] == 255
+    return grey, np.asarray(alpha) == 255

@@ -1,0 +1,1 @@
+"""Routes on a finished map, as nav2 would allow them."""
