@@ -5,8 +5,10 @@ TEST := .venv-test$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 
 # ROS brings pytest plugins that fail under a newer pytest, and the tests need none.
 PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(TEST)/bin/python -m pytest
+# Deno only lints the browser view's scripts. It comes from PyPI with the other tools.
+DENO := DENO_NO_UPDATE_CHECK=1 $(TEST)/bin/deno
 
-.PHONY: demo test test-nodes test-others docs clean
+.PHONY: demo test test-setup test-nodes test-others docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/lingbot-map demo --output out/demo --force
@@ -16,8 +18,12 @@ test: $(TEST)/ready
 	$(TEST)/bin/python -m ruff check .
 	$(TEST)/bin/python -m ruff format --check .
 	$(TEST)/bin/python -m mypy
+	$(DENO) lint
+	$(DENO) fmt --check
 	$(TEST)/bin/python -m lingbot_map demo --output out/test --force
 	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-nodes test-others
+
+test-setup: $(TEST)/ready
 
 test-nodes: $(TEST)/ready
 	$(PYTEST) test/test_nodes*.py

@@ -1,0 +1,1 @@
+"""The browser view: one server and one page. It only reads what the pipeline has made."""

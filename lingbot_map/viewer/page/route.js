@@ -1,0 +1,93 @@
+// Routes between two taps, and a path from a file to compare them with.
+
+import { $, download, say, toast } from "./dom.js";
+import { latest, on, wish } from "./link.js";
+import { dragOf, plane, redraw, tools } from "./map.js";
+import { ask } from "./overview.js";
+import { rowsOf } from "./plane.js";
+
+const ROUTE = "#2563eb", OVERLAY = "#7c3aed", TROUBLE = "#dc2626";
+const ENDS = [["Start", "#15803d"], ["Goal", "#1c2430"]];
+const LARGEST_FILE_MB = 32;
+
+let ends = [], radius = null, overlay = [];
+
+function plan(points = ends) {
+  ends = points;
+  wish({ start: ends[0] ?? null, goal: ends[1] ?? null, radius });
+  show();
+}
+
+/** The server's answer, unless it is to an earlier question. */
+function answer() {
+  const [start, goal, used] = latest.route?.asked ?? [];
+  const isCurrent = JSON.stringify([start, goal]) === JSON.stringify([ends[0], ends[1]]);
+  return start && isCurrent && used === (radius ?? latest.about.robot.radius) ? latest.route : null;
+}
+
+function show() {
+  const route = answer();
+  if (!ends.length) say("route-result", "Tap the map where the robot starts, then where it should go.");
+  else if (!route) say("route-result", "Planning…");
+  else if (route.reason) say("route-result", route.reason, "error");
+  else if (route.points) {
+    say("route-result", `The robot can get there. The route is ${route.length.toFixed(2)} m long.`, "ok");
+  } else say("route-result", `The robot can reach ${route.area.toFixed(0)} m² from here. Now tap the goal.`);
+  $("route-download").disabled = !route?.points;
+  $("route-clear").disabled = !ends.length;
+  $("overlay-clear").hidden = !overlay.length;
+  redraw();
+}
+
+tools.route = {
+  tap(point) {
+    const { reason, at } = answer() ?? {}, isGoalAtFault = at && String(at) === String(ends[1]);
+    plan((ends.length === 1 && !reason) || isGoalAtFault ? [ends[0], point] : [point]);
+  },
+  grab: (at) => dragOf(ends, at, redraw, () => plan()),
+  draw() {
+    const route = answer();
+    plane.line(overlay, OVERLAY, 2.5, [7, 6]);
+    plane.line(rowsOf(route), "white", 7);
+    plane.line(rowsOf(route), ROUTE, 4);
+    ends.forEach((point, i) => {
+      plane.disc(point, 8, ENDS[i][1]);
+      if (String(point) !== String(route?.at)) plane.label(point, ...ENDS[i]);
+    });
+    if (!route?.at) return;
+    plane.disc(route.at, 14, `${TROUBLE}33`, TROUBLE);
+    plane.label(route.at, "No way here", TROUBLE);
+  },
+};
+
+on("route", show);
+on("about", ({ robot }) => $("radius").value = radius ?? robot.radius);
+on("robot", () => $("route-from-robot").hidden = false);
+on("overlay", (message) => {
+  overlay = rowsOf(message);
+  toast(`The path has ${message.count} points, and is dashed.`);
+  show();
+});
+$("radius").onchange = ({ target }) => {
+  if (!target.reportValidity()) return;
+  radius = target.valueAsNumber;
+  plan();
+};
+$("route-from-robot").hidden = true;
+$("route-from-robot").onclick = () => plan([latest.robot.pose.slice(0, 2), ...ends.slice(1)]);
+$("route-clear").onclick = () => plan([]);
+$("route-download").onclick = () => {
+  download("route.csv", `x,y\n${rowsOf(answer()).map(([x, y]) => `${x.toFixed(3)},${y.toFixed(3)}\n`).join("")}`);
+};
+$("overlay").onclick = () => $("overlay-file").click();
+$("overlay-clear").onclick = () => {
+  overlay = [];
+  show();
+};
+$("overlay-file").onchange = ({ target }) => {
+  const [file] = target.files;
+  if (file?.size > LARGEST_FILE_MB * 2 ** 20) toast(`The file is over ${LARGEST_FILE_MB} MB. Thin it first.`, "error");
+  else if (file) ask(file);
+  target.value = "";
+};
+show();
