@@ -1,0 +1,87 @@
+"""Map a straight street of 10 km, all of it new ground, and print the time per sweep and the memory.
+
+    python benchmarks/long_drive.py [KM] [FOLDER]
+
+The street repeats itself, so one block is simulated and played again and again. Every stage runs, but no bag is read.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the commands
+
+import heapq
+import sys
+from dataclasses import replace
+from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
+from time import process_time
+
+import numpy as np
+from runs import header, report_of, row
+
+from lingbot_map.pipeline import Pipeline
+from lingbot_map.settings import Settings
+from lingbot_map.simulation.devices import LAST_PACKET_NS, SWEEP_NS
+from lingbot_map.simulation.drive import START_NS, Drive
+from lingbot_map.simulation.messages import Recorded, cloud_message
+from lingbot_map.simulation.routes import poses
+from lingbot_map.simulation.world import block
+
+SPEED_M_S, BLOCK_SWEEPS = 8.0, 125
+BLOCK_M = SPEED_M_S * BLOCK_SWEEPS * SWEEP_NS * 1e-9
+
+
+def street():
+    rng = np.random.default_rng(0)
+    houses = [(x, side * rng.uniform(12, 18), *rng.uniform(5, 11, 3)) for x in range(0, 96, 14) for side in (-1, 1)]
+    cars = [(rng.uniform(0, BLOCK_M), side * 4.0, 4.2, 1.8, 1.5) for side in (-1, 1) * 4]
+    boxes = [block(x + count * BLOCK_M, *rest) for x, *rest in houses + cars for count in (-1, 0, 1, 2)]
+    return [(-500, -200, -1, 500, 200, 0), *boxes]
+
+
+def route(times_s):
+    return poses(np.outer(times_s, (SPEED_M_S, 0, 0)), np.zeros((len(times_s), 3)))
+
+
+def messages(km):
+    """Prints a row at each kilometre."""
+    drive = Drive(1000 * km / SPEED_M_S, street(), route, T_base_lidar=poses([(0, 0, 1.8)], [(0, 0, 0)])[0])
+    boxes, rng, route_of_lidar = (
+        np.array(drive.world, float),
+        np.random.default_rng(0),
+        drive._route_of(drive.T_base_lidar),
+    )
+    sweeps = [drive.lidar.sweep(boxes, route_of_lidar, i * SWEEP_NS * 1e-9, rng) for i in range(BLOCK_SWEEPS)]
+
+    def clouds():
+        per_km, since_s = drive.sweep_count // km, process_time()
+        for i in range(drive.sweep_count):
+            begun_ns = START_NS + i * SWEEP_NS
+            cloud = cloud_message(sweeps[i % BLOCK_SWEEPS], begun_ns + LAST_PACKET_NS, "velodyne")
+            yield Recorded("/velodyne_points", begun_ns + SWEEP_NS, cloud)
+            if (i + 1) % per_km == 0:
+                row((i + 1) // per_km, 1e3 * (process_time() - since_s) / per_km, peak_mb())
+                since_s = process_time()
+
+    yield next(replace(drive, duration_s=0.0).messages())  # the mounts
+    yield from heapq.merge(clouds(), drive._imu_messages(), key=lambda each: each.arrival_ns)
+
+
+def peak_mb():
+    return getrusage(RUSAGE_SELF).ru_maxrss // 1024
+
+
+def main(km="10", folder="build/long_drive"):
+    header("Kilometre", "CPU ms a sweep", "Peak MB")
+    pipeline = Pipeline(Settings())
+    pipeline.run((each.msgtype, each.message) for each in messages(int(km)))
+    start_s = process_time()
+    pipeline.save(Path(folder))
+    report = report_of(Path(folder))
+    header("Path, m", "Loops", "Graph, ms a sweep", "Saving, s", "Peak MB")
+    graph_ms = report["cpu_ms_per_sweep"]["graph"]
+    row(round(report["path_length_m"]), report["loop_closures"], graph_ms, process_time() - start_s, peak_mb())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
