@@ -92,7 +92,8 @@ def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
     if not findings:
         findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
     if not fit.is_unfit:
-        text = f"The IMU's stamps need {round(fit.offset_ns * 1e-9, 4) + 0.0:+.4f} s, give or take {fit.offset_sigma_s:.4f} s."
+        offset_s = round(fit.offset_ns * 1e-9, 4) + 0.0
+        text = f"The IMU's stamps need {offset_s:+.4f} s, give or take {fit.offset_sigma_s:.4f} s."
         findings.append(Finding("clock", text))
     return findings
 
