@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lingbot_map.cli import looking
+from lingbot_map.cli.options import Assignments, Config
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 
@@ -21,10 +23,6 @@ app = typer.Typer(
 
 BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or an .mcap, .db3, .bag or .pcap file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the result.")]
-Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
-]
 Force = Annotated[bool, typer.Option("--force", help="Replace a result that is already in the folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Stage = Enum("Stage", {name: name for name in ("adapter", "preprocess", "odometry", "occupancy")})  # type: ignore[misc]
@@ -126,6 +124,10 @@ def calibrate(bag: BagPath, as_json: AsJson = False, config: Config = None, assi
     from lingbot_map.cli.diagnosing import print_calibration
 
     print_calibration(bag, settings, as_json)
+
+
+app.command()(looking.view)
+app.command()(looking.plan)
 
 
 def _settings_of(saved: Path | None) -> Path | None:
