@@ -89,6 +89,12 @@ def test_a_refusal_says_why(door, start, goal, reason):
         plan_route(Costmap(Floorplan(rooms(door=door)), 0.22), start, goal)
 
 
+def test_a_route_that_brushes_unknown_space_says_so():
+    costmap = Costmap(Floorplan(rooms()), 0.22)
+    assert not plan_route(costmap, LEFT, RIGHT).caveat
+    assert "over unknown space, first at (1.8" in plan_route(costmap, (1.0, -1.5), (1.9, -1.5)).caveat
+
+
 def test_a_route_may_end_where_it_starts():
     assert plan_route(Costmap(Floorplan(rooms()), 0.22), LEFT, LEFT).length_m == 0
 

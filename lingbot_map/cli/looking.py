@@ -72,6 +72,7 @@ def plan(
     write_path(output, route.xy_m)
     with atomic_write(picture_path) as file:
         file.write(route_picture(floorplan, reachable(costmap, start), route.xy_m))
+    _warn((route.caveat,) if route.caveat else ())
     heeded = "" if floorplan.keep_out is None else ", clear of the keep-out zones"
     print(f"A route of {route.length_m:.2f} m for a robot with a radius of {costmap.robot_radius_m:g} m{heeded}.")
     print(f"Saved {output} and {picture_path}")

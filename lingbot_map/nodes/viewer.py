@@ -30,7 +30,7 @@ from lingbot_map.nodes.parameters import MAP, declare_output, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.planning.floorplan import Floorplan
 from lingbot_map.records.mapping import Grid
-from lingbot_map.sensors.cloud import DATATYPES
+from lingbot_map.sensors.layouts import DATATYPES
 from lingbot_map.sensors.messages import stamp_ns_of
 from lingbot_map.sensors.mounts import pose_of
 from lingbot_map.viewer.alignment import Mount

@@ -40,7 +40,7 @@ class Costmap:
         table = HIGHEST_PASSABLE * np.exp(-DECAY_PER_M * (distances_m - robot_radius_m).clip(0))
         table[distances_m <= robot_radius_m + 1e-9] = INSCRIBED
         table[0], table[reach**2 + 1 :] = LETHAL, 0
-        self.costs = np.empty(cells.shape, np.uint8)
+        self.costs: Costs = np.empty(cells.shape, np.uint8)
         _look_up(table.astype(np.uint8), self.clearances.ravel(), cells.ravel() == UNKNOWN, self.costs.ravel())
 
 

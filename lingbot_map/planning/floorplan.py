@@ -56,8 +56,8 @@ def read_floorplan(yaml_path: Path) -> Floorplan:
     if unseen_as_free.any():
         grid.cells[unseen_as_free] = UNKNOWN
         warnings.append(
-            f"With this free_thresh, nav2 loads {unseen_as_free.sum():,} cells of the grey for unknown space as free, "
-            f"and may drive there. Here they stay unknown. Set free_thresh: {FREE_THRESH} in {yaml_path.name}."
+            f"nav2 loads {unseen_as_free.sum():,} cells of the grey for unknown space as free, and may drive there. "
+            f"Here they stay unknown. Set free_thresh: {FREE_THRESH} and mode: trinary in {yaml_path.name}."
         )
     if partly := np.count_nonzero(_is_partly_occupied(grid)):
         warnings.append(

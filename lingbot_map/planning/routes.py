@@ -19,6 +19,7 @@ Cell = tuple[int, int]  # row and column
 class Route:
     xy_m: Floats  # (N, 2) the centres of its cells
     cost_m: float  # its length, with steps near obstacles counted up to three times
+    caveat: str  # a sentence, if there is reason for one
 
     @property
     def length_m(self) -> float:
@@ -42,7 +43,8 @@ def plan_route(costmap: Costmap, start_m: Point, goal_m: Point) -> Route:
     if not search.cheapest(costs.ravel(), steps, start, goal, totals, moves, queues):
         raise _hindrance(costmap, *ends)
     cells = _unnumbered(costs.shape[1], search.traced(moves, steps, start, goal))
-    return Route(_centres_m(costmap, cells), (totals[goal] - 1) * costmap.floorplan.grid.resolution_m)
+    cost_m = (totals[goal] - 1) * costmap.floorplan.grid.resolution_m
+    return Route(_centres_m(costmap, cells), cost_m, _overhang(costmap, cells))
 
 
 def reachable(costmap: Costmap, start_m: Point) -> Bools:
@@ -76,6 +78,24 @@ def _standing_cell(costmap: Costmap, xy_m: Point, name: str) -> Cell:
             xy_m,
         )
     return cell
+
+
+def _overhang(costmap: Costmap, cells: Ints) -> str:
+    """As in nav2, only the robot's centre avoids unknown space. Says so if its rim passes over some."""
+    grid = costmap.floorplan.grid
+    radius = costmap.robot_radius_m / grid.resolution_m
+    angles_rad = np.linspace(0, 2 * np.pi, int(8 * radius) + 8)
+    rim = np.unique(np.trunc(radius * np.column_stack([np.sin(angles_rad), np.cos(angles_rad)])).astype(int), axis=0)
+    overhangs = np.zeros(len(cells), np.bool_)
+    for offset in rim:
+        overhangs |= grid.cells[tuple((cells + offset).clip(0, np.array(grid.cells.shape) - 1).T)] == UNKNOWN
+    if not overhangs.any():
+        return ""
+    x, y = _centres_m(costmap, cells[overhangs.argmax()])
+    return (
+        f"For about {overhangs.sum() * grid.resolution_m:.2f} m the robot's rim passes over unknown space, first at "
+        f"({x:.2f}, {y:.2f}). nav2 allows that, but look there."
+    )
 
 
 def _hindrance(costmap: Costmap, start: Cell, goal: Cell) -> NoRoute:

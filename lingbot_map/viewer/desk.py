@@ -49,7 +49,7 @@ def _routed(floorplan: Floorplan, radius_m: float, start_m: Point, goal_m: Point
         if goal_m is not None:
             route = plan_route(costmap, start_m, goal_m)
             xy_m = route.xy_m[:: -(len(route.xy_m) // LINE_POINTS + 1)][::-1]
-            message = packed_points("route", xy_m, asked=asked, length=route.length_m)
+            message = packed_points("route", xy_m, asked=asked, length=route.length_m, caveat=route.caveat)
     except InputError as error:
         message = packed(
             "route", asked=asked, reason=str(error), at=error.where_m if isinstance(error, NoRoute) else None

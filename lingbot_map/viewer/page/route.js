@@ -31,7 +31,12 @@ function show() {
   else if (!route) say("route-result", "Planning…");
   else if (route.reason) say("route-result", route.reason, "error");
   else if (route.points) {
-    say("route-result", `The robot can get there. The route is ${route.length.toFixed(2)} m long.`, "ok");
+    const { length, caveat } = route;
+    say(
+      "route-result",
+      `The robot can get there. The route is ${length.toFixed(2)} m long. ${caveat}`,
+      caveat ? "warning" : "ok",
+    );
   } else say("route-result", `The robot can reach ${route.area.toFixed(0)} m² from here. Now tap the goal.`);
   $("route-download").disabled = !route?.points;
   $("route-clear").disabled = !ends.length;
