@@ -39,12 +39,18 @@ class DriftingPipeline(Pipeline):
         return drifting(super()._track(sweeps), DRIFT_RAD_PER_M)
 
 
+class CollectingPipeline(Pipeline):
+    def _deliver(self, sweeps):
+        blank = blank_capture(0).sweep
+        self.sweeps = [replace(each, sweep=blank) for each in sweeps]
+
+
 def odometry_of(bag):
     """The registered sweeps, with only their samples."""
-    pipeline, blank = Pipeline(Settings()), blank_capture(0).sweep
+    pipeline = CollectingPipeline(Settings())
     with open_bag(bag, Settings().adapter) as opened:
-        sweeps = pipeline._track(pipeline._preprocess(pipeline._adapt(opened.messages())))
-        return [replace(each, sweep=blank) for each in sweeps]
+        pipeline.run(opened.messages())
+    return pipeline.sweeps
 
 
 def true_poses(bag, stamps_ns, frame):

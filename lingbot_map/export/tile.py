@@ -46,6 +46,10 @@ class Tile:
     marks: Marks
     visits: tuple[Visit, ...]  # the newest first
 
+    def __deepcopy__(self, _: object) -> "Tile":
+        """It is never altered, so copies of a map share it."""
+        return self
+
     @property
     def middle(self) -> tuple[float, float, float]:
         """On the ground."""
