@@ -5,7 +5,8 @@ import numpy as np
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.laser.deskew import deskewed
 from lingbot_map.laser.tracker import Tracked, Tracker
-from lingbot_map.planar.poses import Pose, after, between, matrix_of, pose_of, undone
+from lingbot_map.planar import warming
+from lingbot_map.planar.poses import ORIGIN, Pose, after, between, matrix_of, pose_of, undone
 from lingbot_map.records.laser import LaserCapture
 from lingbot_map.records.placing import GIVEN, STILL, ZEROS, plain_estimate
 from lingbot_map.records.sensing import Sweep
@@ -30,6 +31,16 @@ class LaserOdometry:
         health = _health(tracked, has_wheels=len(capture.T_wheels_base) > 0)
         return _registered(capture, tracked.points, after(tracked.pose, undone(mount)), health, twist)
 
+    @property
+    def wheel_scale(self) -> float | None:
+        """The way by the wheels over the way by the laser, once that is known."""
+        return self._tracker.wheel_check.scale if self._tracker else None
+
+    @property
+    def is_mirrored(self) -> bool:
+        """If so, `add` has raised InputError, and will again."""
+        return self._tracker is not None and self._tracker.wheel_check.is_mirrored
+
     def warnings(self) -> list[str]:
         return self._tracker.wheel_check.warnings() if self._tracker else []
 
@@ -39,6 +50,14 @@ def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:
     lasers = [after(pose_of(T), _mount_of(capture)) for T in T_odom_base]
     points = deskewed(capture, [between(lasers[0], laser) for laser in lasers])
     return _registered(capture, points, pose_of(T_odom_base[0]), GIVEN, STILL)
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache."""
+    points = warming.blank_points()
+    times_s = np.zeros(len(points), np.float32)
+    deskewed(LaserCapture(0, 0.1, "", "", np.eye(4), points, times_s, 0.1, times_s, np.eye(4)[None]), [ORIGIN] * 2)
+    warming.warm_up()
 
 
 def _mount_of(capture: LaserCapture) -> Pose:

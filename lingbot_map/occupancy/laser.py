@@ -9,6 +9,7 @@ from lingbot_map.occupancy.plane import Plane
 from lingbot_map.occupancy.rules import rules_of
 from lingbot_map.planar.poses import ORIGIN, after, apart_m, matrix_of, pose_of, undone
 from lingbot_map.planar.view import level_points_of, level_pose_of
+from lingbot_map.planar.warming import blank_points
 from lingbot_map.records.graph import GraphUpdate
 from lingbot_map.records.mapping import MapUpdate
 from lingbot_map.records.tracking import Registered
@@ -86,3 +87,11 @@ class LaserOccupancy:
             points=points,
             T_odom_tiles=matrix_of(undone(self._drawn_by)),
         )
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache."""
+    plane, points = Plane(rules_of(OccupancySettings(max_range_m=2.0)), ORIGIN, 0.0), blank_points()
+    plane.drive(ORIGIN, ORIGIN)
+    plane.add(points, points[:, 2].copy(), ORIGIN)
+    plane.tiles(0.0)

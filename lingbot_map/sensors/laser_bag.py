@@ -34,19 +34,17 @@ def robot_messages(bag: Bag, settings: AdapterSettings, *sensors: Topic) -> Iter
     """
     moving, odometry = [topic for topic in bag.of_type(TF) if topic not in bag.static], odometry_topic(bag, settings)
     for _, _, message in bag.read(bag.static):
-        yield TF, message
-    if odometry:
-        first_ns = None
-        for _, arrival_ns, message in bag.read(moving):
-            first_ns = arrival_ns if first_ns is None else first_ns
-            if arrival_ns > first_ns + MOUNTS_NS:
-                break
-            if message is not None:
-                yield (
-                    TF,
-                    SimpleNamespace(
-                        transforms=[each for each in message.transforms if not is_odom_frame(each.header.frame_id)]
-                    ),
-                )
+        yield TF, _without_odometry(message)
+    first_ns = None
+    for _, arrival_ns, message in bag.read(moving if odometry else []):
+        first_ns = arrival_ns if first_ns is None else first_ns
+        if arrival_ns > first_ns + MOUNTS_NS:
+            break
+        yield TF, _without_odometry(message)
     for topic, _, message in bag.read([*sensors, *([odometry] if odometry else moving)]):
         yield topic.msgtype, message
+
+
+def _without_odometry(tf: Message | None) -> Message:
+    transforms = tf.transforms if tf else []
+    return SimpleNamespace(transforms=[each for each in transforms if not is_odom_frame(each.header.frame_id)])

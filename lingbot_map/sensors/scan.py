@@ -9,6 +9,7 @@ from lingbot_map.arrays import Floats32
 from lingbot_map.sensors.messages import BrokenMessage, Message, frame_name, stamp_ns_of
 
 SCAN = "sensor_msgs/msg/LaserScan"
+USUAL_SCAN_TOPIC = "scan"
 MOST_RAYS, MOST_TURNS = 100_000, 1.1
 FARTHEST_M = 1000.0
 AT_THE_LIMIT = 0.995  # a range above this share of range_max is a miss
