@@ -6,6 +6,7 @@ import struct
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import zstandard
@@ -13,27 +14,19 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from lingbot_map.sensors.messages import CLOUD, LIVOX_TYPES, TF, VELODYNE_SCAN, stamp_ns_of
+from lingbot_map.sensors.messages import CLOUD, LIVOX_TYPES, VELODYNE_SCAN, stamp_ns_of
 from lingbot_map.simulation.devices import FIRING_NS, FIRING_ORDER, FIRINGS_PER_PACKET, LAST_PACKET_NS, TURN_S
 from lingbot_map.simulation.drive import START_NS
 from lingbot_map.simulation.messages import cloud_message
 
-DEFINITIONS = {
-    "livox_ros_driver2/msg/CustomPoint": "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\n"
-    "uint8 reflectivity\nuint8 tag\nuint8 line",
-    LIVOX_TYPES[0]: "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8 lidar_id\nuint8[3] rsvd\n"
-    "CustomPoint[] points",
-    "velodyne_msgs/msg/VelodynePacket": "builtin_interfaces/Time stamp\nuint8[1206] data",
-    VELODYNE_SCAN: "std_msgs/Header header\nVelodynePacket[] packets",
-    TF: "geometry_msgs/TransformStamped[] transforms",
-}
+INTERFACES = Path(__file__).parent / "ros"
 
 
 @cache
 def types(store=Stores.ROS2_HUMBLE):
     typestore = get_typestore(store)
-    for name, text in DEFINITIONS.items():
-        typestore.register(get_types_from_msg(text, name))
+    for file in INTERFACES.glob("[ltv]*/msg/*.msg"):  # Livox, tf2 and Velodyne
+        typestore.register(get_types_from_msg(file.read_text(), str(file.relative_to(INTERFACES).with_suffix(""))))
     return typestore
 
 

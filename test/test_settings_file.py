@@ -13,6 +13,10 @@ EXPECTED = settings_from({"occupancy.resolution_m": 0.1, "adapter.xyz_imu_lidar_
 FORMS = {
     "flat": "occupancy.resolution_m: 0.1\nadapter.xyz_imu_lidar_m: [0, 0.001, 1]\n",
     "nested": "occupancy:\n  resolution_m: 1e-1\nadapter:\n  imu_topic:\n  xyz_imu_lidar_m: [0, 1e-3, 1.]\nexport:\n",
+    "merged": """other: {ros__parameters: {a: &usual {resolution_m: 0.5}, b: &mount {xyz_imu_lidar_m: [0, 1e-3, 1]}}}
+occupancy: {<<: *usual, resolution_m: 0.1}
+adapter: {<<: *mount}
+""",
     "ros": """# a robot's file, with sections for other nodes
 /**:
   ros__parameters:
@@ -51,6 +55,11 @@ def test_spaces_copied_from_a_web_page_are_spaces(file, form, space):
     assert read_settings(file) == EXPECTED
 
 
+def test_a_whole_number_may_be_written_as_a_real_one():
+    name, declared = next((name, each) for name, each in DECLARATIONS.items() if each.kind is int)
+    assert settings_from({name: f"{declared.default:e}"}) == Settings()
+
+
 def test_assignments_win_over_the_file(file):
     file.write_text("occupancy.resolution_m: 0.5")
     assert read_settings(file, ["occupancy.resolution_m = .1", "adapter.xyz_imu_lidar_m=0,1e-3,1"]) == EXPECTED
@@ -81,7 +90,12 @@ def test_written_settings_read_back_unchanged(file, text):
         ("live.odom_frame:", "a name of its own"),
         ("adapter.base_frame: map", "a name of its own"),
         ("a: &a {b: *a}", "no setting"),
+        ("a: " + "[" * 5000, "nested too deeply"),
+        ("/**:\n  ros_parameters:\n    occupancy.resolution_m: 0.1", "'ros_parameters' .* two underscores"),
+        ("mapper: {ros__parameters: {ocupancy: {resolution_m: 0.1}}}", r"Did you mean occupancy.resolution_m\?"),
+        ("Min_Range: 1", r"Did you mean preprocess.min_range_m\?"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_mistake_is_named_with_its_cure(file, text, complaint):
     file.write_text(text)

@@ -4,7 +4,7 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
@@ -97,16 +97,18 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{where} is not YAML: {problem}. Write `name: value` lines in UTF-8, without tabs."
         ) from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a settings file. Check its path.") from None
     if document is None:
         return {}
     if not isinstance(document, yaml.MappingNode):
         raise InputError(f"{path} holds no settings. Write `name: value` lines, with a space after the colon.")
     values: dict[str, Any] = {}
     for keys, node in _leaves(document, ()):
-        name = _setting_name(keys)
-        if name is None or (name in GROUPS and _text_of(node) == ""):
-            continue
         with _located(f"{path}, line {node.start_mark.line + 1}"):
+            name = _setting_name(keys)
+            if name is None or (name in GROUPS and _text_of(node) == ""):
+                continue
             value = _checked(name, _text_of(node))
             if values.setdefault(name, value) != value:
                 raise InputError(f"{name} is given twice. Keep one.")
@@ -130,10 +132,21 @@ def _located(where: str) -> Iterator[None]:
 def _leaves(node: yaml.Node, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], yaml.Node]]:
     """Each value with the keys that lead to it."""
     if isinstance(node, yaml.MappingNode) and len(keys) < DEEPEST_KEY:
-        for key, child in node.value:
+        for key, child in _merged(node).value:
             yield from _leaves(child, (*keys, str(_text_of(key))))
     else:
         yield keys, node
+
+
+def _merged(node: yaml.MappingNode) -> yaml.MappingNode:
+    """With what `<<: *anchor` brings in, under the keys that the mapping does not give itself."""
+    if any(key.tag.endswith(":merge") for key, _ in node.value):
+        try:
+            yaml.constructor.SafeConstructor().flatten_mapping(node)
+        except yaml.YAMLError:
+            raise InputError(f"Near line {node.start_mark.line + 1}, `<<` names no mapping. Give it one.") from None
+        node.value = list({str(_text_of(key)): (key, child) for key, child in node.value}.values())
+    return node
 
 
 def _setting_name(keys: tuple[str, ...]) -> str | None:
@@ -142,9 +155,12 @@ def _setting_name(keys: tuple[str, ...]) -> str | None:
     if PARAMETERS in keys:
         at = keys.index(PARAMETERS)
         node_keys, keys = keys[:at], keys[at + 1 :]
+    elif misspelt := get_close_matches(PARAMETERS, keys, n=1, cutoff=0.8):
+        raise InputError(f"{misspelt[0]!r} above it is misspelt. Write {PARAMETERS}, with two underscores.")
     name = ".".join(keys)
     head = name.split(".")[0]
-    for_us = not node_keys or node_keys[-1].endswith("*") or "lingbot" in node_keys[-1] or head in GROUPS
+    is_like_ours = head in GROUPS or get_close_matches(name, DECLARATIONS, n=1, cutoff=0.9)
+    for_us = not node_keys or node_keys[-1].endswith("*") or "lingbot" in node_keys[-1] or is_like_ours
     return name if for_us and head and head not in NOT_SETTINGS else None
 
 
@@ -167,7 +183,7 @@ def _checked(name: str, value: Any) -> Any:
         )
     if name not in DECLARATIONS:
         same_key = [known for known in DECLARATIONS if known.split(".")[1] == name.split(".")[-1]]
-        nearest = same_key or get_close_matches(name, DECLARATIONS, n=1, cutoff=0.0)
+        nearest = same_key or [max(DECLARATIONS, key=lambda known: _likeness(name, known))]
         raise InputError(f"There is no setting {name!r}. Did you mean {' or '.join(nearest)}?")
     _, kind, spec = DECLARATIONS[name]
     try:
@@ -177,8 +193,13 @@ def _checked(name: str, value: Any) -> Any:
         if spec.lengths and len(items) not in spec.lengths:
             raise ValueError
         return tuple(_scalar(get_args(kind)[0], spec, item) for item in items)
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, OverflowError, TypeError, ValueError):
         raise InputError(f"{name} cannot be {value!r}. Give {describe(name)}.") from None
+
+
+def _likeness(name: str, known: str) -> float:
+    """A name without its group is compared with the keys alone."""
+    return SequenceMatcher(None, name.lower(), known if "." in name else known.split(".")[1]).ratio()
 
 
 def _split(text: str) -> list[str]:
@@ -189,6 +210,8 @@ def _split(text: str) -> list[str]:
 def _scalar(kind: type, spec: Spec, value: Any) -> Any:
     if not isinstance(value, str | int | float):
         raise TypeError
+    if kind is int and float(value).is_integer():  # 1e3 or 5.0
+        value = int(float(value))
     scalar = BOOLEANS[str(value).lower()] if kind is bool else kind(str(value))
     if (
         (kind is float and not isfinite(scalar))

@@ -88,7 +88,7 @@ def returns_of(cloud: Message) -> Returns | None:
             "Give the topic of the LiDAR's single sweeps, not of a map or of gathered clouds."
         )
     times = column_of(cloud, TIME_FIELDS)
-    valid, points = _valid_points(x, y, z, x if times is None else times)
+    valid, points = _valid_points(*_as_float32(x, y, z), x if times is None else times)
     if len(points) == 0:
         return None
 
@@ -105,6 +105,14 @@ def returns_of(cloud: Message) -> Returns | None:
     if times is None:
         return Returns(points, intensity, rings, None, x.dtype)
     return Returns(points, intensity, rings, kept(times, np.float64), times.dtype)
+
+
+def _as_float32(*columns: Column) -> list[Column]:
+    """So that no mix of types needs a kernel of its own."""
+    if all(column.dtype == np.float32 for column in columns):
+        return list(columns)
+    with np.errstate(all="ignore"):
+        return [frozen(column.astype(np.float32)) for column in columns]
 
 
 def warm_up() -> None:

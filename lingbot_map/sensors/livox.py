@@ -1,7 +1,7 @@
 """Livox's CustomMsg."""
 
 from lingbot_map.sensors.layouts import cloud_of
-from lingbot_map.sensors.messages import Cloud, header_at
+from lingbot_map.sensors.messages import Cloud
 from lingbot_map.sensors.wire import Wire
 
 POINT = [
@@ -12,9 +12,8 @@ POINT = [
 
 
 def livox_cloud(wire: Wire) -> Cloud:
-    header, timebase_ns = wire.header(), wire.number("Q")
+    header = wire.header()
+    wire.number("Q")  # the base of the point times, which is the header's stamp
     wire.number("I")  # the count of points, which their list repeats
     wire.number("I")  # the LiDAR's number and three spare bytes
-    if not any(header.stamp):
-        header = header_at(timebase_ns, header.frame_id)
     return cloud_of(header, wire.records(POINT), "A Livox CustomMsg")

@@ -114,7 +114,9 @@ def _ring_by_ring(points: Floats32, rings: NDArray[np.uint8], unwound: Floats32)
     if rings.any():
         is_new = rings[1:] != rings[:-1]
     else:
-        is_new = np.abs(np.diff(rises)) > RING_STEP + LASER_OFFSET_M * np.abs(np.diff(nearness))
+        rise_steps, nearness_steps = np.abs(np.diff(rises)), np.abs(np.diff(nearness))
+        offset_m = min(4 * float(np.median(rise_steps[::7] / (nearness_steps[::7] + 1e-6))), LASER_OFFSET_M)
+        is_new = rise_steps > RING_STEP + offset_m * nearness_steps
     firsts = np.flatnonzero(np.concatenate([[True], is_new]))
     counts = np.diff(firsts, append=len(points))
     if len(firsts) > MOST_STRAYS * len(points):

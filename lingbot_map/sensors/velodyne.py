@@ -1,6 +1,7 @@
 """Raw Velodyne packets, through velodyne-decoder."""
 
 import struct
+import weakref
 from importlib import import_module
 from typing import Any
 
@@ -35,6 +36,9 @@ class VelodyneScans:
         self._library = extra("velodyne_decoder")
         self._decoder = self._library.ScanDecoder(self._library.Config(max_range=FARTHEST_M))
         self._failures = 0
+        weakref.finalize(
+            self, vars(self).clear
+        )  # the library prints a page of complaints if its objects outlive Python
 
     def cloud(self, wire: Wire) -> Cloud:
         """Raises ValueError if the message is garbled."""

@@ -47,7 +47,7 @@ def open_file(path: Path, stack: ExitStack) -> Storage:
     for magic, module in MODULES.items():
         if head.startswith(magic):
             return import_module(f"{__package__}.{module}").open_storage(path, stack)
-    raise ValueError("it begins like none" if head else "it is empty")
+    raise ValueError("its first bytes are of no known kind" if head else "it is empty")
 
 
 def _listed(folder: Path) -> list[Path]:
