@@ -6,6 +6,8 @@ work folder; name that file after the target to run it again.
 
 # ruff: noqa: E402
 import argparse
+import inspect
+import json
 import os
 import sqlite3
 import sys
@@ -41,6 +43,10 @@ from lingbot_map.simulation.routes import Loop
 
 BETWEEN = b"<next>"  # the messages of one input
 TYPES = CLOUD, LIVOX_TYPES[0], VELODYNE_SCAN
+ODD_VALUES = (
+    *("null", "true", "-1", "0", "1", "3", "1000000", str(2**63), "1" + "0" * 400, "0.5", "NaN", "Infinity"),
+    *('""', '"O"', '"<f4"', '">i8"', '"V0"', '"f4,f4"', "[]", "[0, 3]", "[-1]", "[[]]", "{}", '["<f8", [], 0]'),
+)
 FUZZED = ("lingbot_map.sensors.", "lingbot_map.formats.", "lingbot_map.records.")
 
 
@@ -88,23 +94,29 @@ def read_file(data):
 
 
 def read_record(data):
-    """The first byte picks a row. Its checksum is made right, so that the damage gets past it."""
+    """The first byte picks a row, and each pair after it a value in the row's JSON and an odd one to put there."""
     path = options.work / PROJECT_FILE
     path.write_bytes(saved_project().read_bytes())
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("PRAGMA synchronous = OFF")
-        row = data[0] if data else 0
-        (old,) = database.execute("SELECT data FROM parts WHERE id = ?", (row,)).fetchone() or (b"\n",)
-        record = data[1:] + old[old.index(b"\n") :]
+        rows = database.execute("SELECT id, data FROM parts").fetchall()
+        row, old = rows[sum(data[:1]) % len(rows)]
+        line, _, arrays = old.partition(b"\n")
+        tree = [json.loads(line)]
+        for at, odd in zip(data[1:9:2], data[2:9:2], strict=False):
+            places = list(places_in(tree))
+            parent, key = places[at % len(places)]
+            parent[key] = json.loads(ODD_VALUES[odd % len(ODD_VALUES)])
+        record = json.dumps(tree[0]).encode() + b"\n" + arrays  # with a right checksum, so that it is believed
         database.execute("UPDATE parts SET data = ?, crc32 = ? WHERE id = ?", (record, crc32(record), row))
     with suppress(InputError):
         read_project(options.work)
 
 
-def record_seeds():
-    with closing(sqlite3.connect(saved_project())) as database:
-        for row, data in database.execute("SELECT id, data FROM parts WHERE id < 256"):
-            yield bytes([row]) + data[: data.index(b"\n")]
+def places_in(tree):
+    for key in tree if isinstance(tree, dict) else range(len(tree)) if isinstance(tree, list) else ():
+        yield tree, key
+        yield from places_in(tree[key])
 
 
 def instrument():
@@ -113,8 +125,8 @@ def instrument():
         if name.startswith(FUZZED):
             members = [each for each in vars(module).values() if getattr(each, "__module__", None) == name]
             methods = [method for each in members if isinstance(each, type) for method in vars(each).values()]
-            for function in members + methods:
-                if type(function) is type(instrument):
+            for member in members + methods:
+                if inspect.isfunction(function := member.__wrapped__ if hasattr(member, "cache_info") else member):
                     atheris.instrument_func(function)
 
 
@@ -122,7 +134,7 @@ def main():
     target, seeds = {
         "clouds": (decode, lambda: cloud_seeds(set(dialects.DIALECTS) - {"VelodyneScan"})),
         "packets": (decode, lambda: cloud_seeds(["VelodyneScan"])),
-        "records": (read_record, record_seeds),
+        "records": (read_record, lambda: [bytes([row, 1, 1]) for row in range(8)]),
         "file": (read_file, lambda: [saved_project().read_bytes()]),
     }[options.target]
     corpus = options.work / options.target

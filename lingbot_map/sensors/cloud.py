@@ -88,7 +88,8 @@ def returns_of(cloud: Message) -> Returns | None:
             "Give the topic of the LiDAR's single sweeps, not of a map or of gathered clouds."
         )
     times = column_of(cloud, TIME_FIELDS)
-    valid, points = _valid_points(*_as_float32(x, y, z), x if times is None else times)
+    x, y, z = _as_float32(x, y, z)
+    valid, points = _valid_points(x, y, z, x if times is None else times)
     if len(points) == 0:
         return None
 
