@@ -23,6 +23,7 @@ from lingbot_map.planning.picture import WALL
 from lingbot_map.records.mapping import Grid
 from lingbot_map.sensors.mounts import Mounts
 from lingbot_map.settings import AdapterSettings, Settings, ViewerSettings
+from lingbot_map.simulation.routes import poses
 from lingbot_map.viewer.alignment import Mount
 from lingbot_map.viewer.live import LiveFeed
 from lingbot_map.viewer.saved import scene_of
@@ -177,13 +178,16 @@ def test_a_download_holds_the_map_and_its_mask(tmp_path):
 def test_sweeps_fall_together_under_the_true_mount_and_not_under_the_one_in_use(live, motion):
     feed = LiveFeed(live)
     feed.add_mount(Mount("base_link", "lidar", T_BASE_BELIEVED))
-    for T_map_base in believed_drive():
-        feed.add_sweep(T_map_base, wall_points())
+    for tilt_rad, T_odom_base in zip(np.linspace(0, 0.1, 156), believed_drive(), strict=True):
+        T_map_odom = poses(np.zeros((1, 3)), [[tilt_rad, 0, 0]])[0]
+        feed.add_sweep(T_map_odom @ T_odom_base, T_odom_base, transform(T_map_odom, wall_points()))
 
     def spread_m(mount):
         return np.ptp([transform(base @ mount, points) for _, points, base in live.sightings(motion)], axis=0).max()
 
     assert len(live.sightings(motion)) == 8
+    (T_first, *_), *_, (T_last, _, T_start_base) = live.sightings(motion)
+    assert_allclose(T_BASE_LIDAR @ inverse(T_first) @ T_last, T_start_base @ T_BASE_LIDAR, atol=0.005)
     assert spread_m(T_BASE_LIDAR) < 0.005 < 0.15 < spread_m(T_BASE_BELIEVED)
 
 

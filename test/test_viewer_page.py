@@ -198,7 +198,7 @@ def test_a_phone_sees_a_live_run_by_touch_and_finds_it_again(browser, tmp_path):
         sees(page, (1.5, 1.5), FREE)
         feed.add_patch(85, 65, np.full((10, 10), 100, np.int8))
         sees(page, (1.5, 1.5), WALL)
-        feed.add_sweep(believed_drive()[0], np.array([[1.0, -1.0, 0.0]]))
+        feed.add_sweep(believed_drive()[0], None, np.array([[1.0, -1.0, 0.0]]))
         sees(page, (1.0, -1.0), "f97316")
         scene.show_health([Notice("error", "Tracking is lost.")], {})
         expect(page.locator("#status")).to_have_text("Live · 1 problem")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache, partial
-from time import monotonic, time_ns
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ from lingbot_map.viewer.server import Server
 from lingbot_map.viewer.wire import thinned
 
 LOSSY = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+POSES = "lingbot/pose", "lingbot/stage/poses"  # of each sweep: T_map_base and T_odom_base
 CLOUD_POINTS = 150_000
 SILENCE_S, SAVE_S = 5.0, 120.0
 NICENESS = 10
@@ -64,7 +65,7 @@ class ViewerNode(StageNode):
         self._scene.save = self._ask_to_save
         self._feed, self._server = LiveFeed(self._scene), Server(self._scene, self.settings.viewer)
         self._exit = ExitStack()
-        self._poses: deque[tuple[int, Floats]] = deque(maxlen=20)
+        self._poses = {topic: deque[tuple[int, Floats]](maxlen=20) for topic in POSES}
         self._statuses: dict[str, tuple[DiagnosticStatus, float]] = {}  # by stage, with when it came
         self._map_ns = 0
         self._saver = self.create_client(Trigger, "lingbot/save")
@@ -75,7 +76,7 @@ class ViewerNode(StageNode):
         self.read(PointCloud2, "lingbot/loops", latched(1), lambda ends: self._scene.show_loops(_cloud(ends).xyz_m()))
         self.read(DiagnosticArray, "/diagnostics", QoSProfile(depth=50), self._on_diagnostics)
         self._costly: dict[str, tuple[Any, QoSProfile, Callable[[Any], None]]] = {
-            "lingbot/pose": (PoseWithCovarianceStamped, LOSSY, self._on_pose),
+            **{topic: (PoseWithCovarianceStamped, LOSSY, partial(self._on_pose, topic)) for topic in POSES},
             "lingbot/sweep": (PointCloud2, LOSSY, self._on_sweep),
             "map_updates": (OccupancyGridUpdate, QoSProfile(depth=5), self._on_patch),
             "lingbot/path": (Path, latched(1), self._on_path),
@@ -127,20 +128,22 @@ class ViewerNode(StageNode):
         for each in message.transforms:
             self._feed.add_mount(Mount(each.header.frame_id, each.child_frame_id, pose_of(each.transform)))
 
-    def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
-        self._poses.append((stamp_ns_of(message), _matrix(message.pose.pose)))
+    def _on_pose(self, topic: str, message: PoseWithCovarianceStamped) -> None:
+        self._poses[topic].append((stamp_ns_of(message), _matrix(message.pose.pose)))
 
     def _on_sweep(self, message: PointCloud2) -> None:
-        self._open["lingbot/pose"].drain()
-        if (T_map_base := dict(self._poses).get(stamp_ns_of(message))) is not None:
-            self._feed.add_sweep(T_map_base, Cloud(thinned(_cloud(message).rows, SWEEP_POINTS)).xyz_m())
+        for topic in POSES:
+            self._open[topic].drain()
+        T_map_base, T_odom_base = (dict(self._poses[topic]).get(stamp_ns_of(message)) for topic in POSES)
+        if T_map_base is not None:
+            self._feed.add_sweep(T_map_base, T_odom_base, Cloud(thinned(_cloud(message).rows, SWEEP_POINTS)).xyz_m())
 
     def _on_path(self, message: Path) -> None:
         positions = (each.pose.position for each in message.poses)
         self._scene.show_path(np.array([(each.x, each.y, each.z) for each in positions]).reshape(-1, 3))
 
     def _on_cloud(self, message: PointCloud2) -> None:
-        self._scene.offer_cloud(cache(partial(cloud_message, _cloud(message), CLOUD_POINTS)), time_ns() // 1000)
+        self._scene.offer_cloud(cache(partial(cloud_message, _cloud(message), CLOUD_POINTS)))
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         prefix = f"{self.get_namespace()}/lingbot_".lstrip("/")

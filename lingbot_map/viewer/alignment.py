@@ -31,36 +31,36 @@ class Mount(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    T_map_lidar: Floats
+    T_world_lidar: Floats  # in any frame that stands still and is about level
     points_lidar: Points
     T_start_base: Floats  # by the motion alone
 
 
-def is_a_step(T_map_before: Floats, T_map_base: Floats) -> bool:
-    step = inverse(T_map_before) @ T_map_base
+def is_a_step(T_world_before: Floats, T_world_base: Floats) -> bool:
+    step = inverse(T_world_before) @ T_world_base
     return bool(np.linalg.norm(step[:3, 3]) >= STEP_M or abs(level_part(step)[3]) >= STEP_RAD)
 
 
-def chosen(T_map_base: Floats, T_base_lidar: Floats, motion: Motion, is_latest: bool) -> tuple[Ints, Floats]:
+def chosen(T_world_base: Floats, T_base_lidar: Floats, motion: Motion, is_latest: bool) -> tuple[Ints, Floats]:
     """Among poses that lie a step apart, a few of the latest or longest such motion, and T_start_base for each.
 
     Without any, one pose stands alone: it still shows the floor and the walls.
     """
-    R = T_map_base[1:, :3, :3] @ T_map_base[:-1, :3, :3].transpose(0, 2, 1)
+    R = T_world_base[1:, :3, :3] @ T_world_base[:-1, :3, :3].transpose(0, 2, 1)
     turns_rad = wrapped(np.arctan2(R[:, 1, 0] - R[:, 0, 1], R[:, 0, 0] + R[:, 1, 1]))
-    moves_m = np.linalg.norm(np.diff(T_map_base[:, :3, 3], axis=0), axis=1)
+    moves_m = np.linalg.norm(np.diff(T_world_base[:, :3, 3], axis=0), axis=1)
     fits = moves_m < WIDEST_TURN_M * abs(turns_rad) if motion == "turn" else abs(turns_rad) < STRAIGHTEST_RAD
     runs = np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
     runs = runs[runs[:, 1] - runs[:, 0] >= FEWEST_STEPS]
     if not len(runs):
-        return np.array([len(T_map_base) - 1 if is_latest else 0]), np.eye(4)[None]
+        return np.array([len(T_world_base) - 1 if is_latest else 0]), np.eye(4)[None]
     first, last = runs[-1 if is_latest else np.diff(runs).argmax()]
     first, last = first + 1, last - 1  # the steps at its ends may hold some of another motion
     last = min(last, first + (SHOWN - 1) * STEPS_APART[motion])
     headings_rad = np.append(0.0, turns_rad[first:last].cumsum())
     places = np.zeros((len(headings_rad), 4))
     if motion == "straight":
-        ahead_m = np.linalg.norm(np.diff((T_map_base[first : last + 1] @ T_base_lidar)[:, :3, 3], axis=0), axis=1)
+        ahead_m = np.linalg.norm(np.diff((T_world_base[first : last + 1] @ T_base_lidar)[:, :3, 3], axis=0), axis=1)
         middles_rad = (headings_rad[1:] + headings_rad[:-1]) / 2
         places[1:, 0], places[1:, 1] = (
             (ahead_m * np.cos(middles_rad)).cumsum(),
@@ -73,8 +73,8 @@ def chosen(T_map_base: Floats, T_base_lidar: Floats, motion: Motion, is_latest: 
 
 def sightings_message(sightings: list[Sighting]) -> bytes:
     sweeps = [
-        {"count": len(points), "base": T_start_base, "lidar": inverse(sightings[0].T_map_lidar) @ T_map_lidar}
-        for T_map_lidar, points, T_start_base in sightings
+        {"count": len(points), "base": T_start_base, "lidar": inverse(sightings[0].T_world_lidar) @ T_world_lidar}
+        for T_world_lidar, points, T_start_base in sightings
     ]
     points = np.concatenate([np.zeros((0, 3)), *(each.points_lidar for each in sightings)])
     return packed_points("sightings", points, sweeps=sweeps)

@@ -10,7 +10,7 @@ from lingbot_map.geometry.se3 import inverse, transform
 from lingbot_map.planning.floorplan import Floorplan
 from lingbot_map.records.mapping import Cells
 from lingbot_map.viewer.alignment import Motion, Mount, Sighting, chosen, is_a_step
-from lingbot_map.viewer.scene import SWEEP_POINTS, Scene
+from lingbot_map.viewer.scene import Scene
 from lingbot_map.viewer.wire import Points, finite
 
 KEPT_STEPS = 300
@@ -20,21 +20,21 @@ class LiveFeed:
     def __init__(self, scene: Scene) -> None:
         self._scene, scene.sightings = scene, self._sightings
         self._T_base_lidar: Floats | None = None
-        self._steps: deque[tuple[Floats, Points]] = deque(maxlen=KEPT_STEPS)  # T_map_base, and the sweep in the map
+        self._steps: deque[tuple[Floats, Points]] = deque(maxlen=KEPT_STEPS)  # T_odom_base, and the sweep on the base
 
     def add_mount(self, mount: Mount) -> None:
         self._T_base_lidar = mount.T_base_lidar
         self._steps.clear()
         self._scene.show_mount(mount)
 
-    def add_sweep(self, T_map_base: Floats, sweep_m: Points) -> None:
-        """The sweep is in the map frame, and has SWEEP_POINTS at the most."""
+    def add_sweep(self, T_map_base: Floats, T_odom_base: Floats | None, sweep_map: Points) -> None:
+        """Aligning goes by the odom frame: a turn on the spot teaches the filter gravity, and so tilts the map's."""
         if not np.isfinite(T_map_base).all():
             return
-        sweep_m = finite(sweep_m[:SWEEP_POINTS])
-        if not self._steps or is_a_step(self._steps[-1][0], T_map_base):
-            self._steps.append((T_map_base, sweep_m))
-        self._scene.show_robot(T_map_base, sweep_m)
+        sweep_map = finite(sweep_map)
+        if T_odom_base is not None and (not self._steps or is_a_step(self._steps[-1][0], T_odom_base)):
+            self._steps.append((T_odom_base, transform(inverse(T_map_base), sweep_map)))
+        self._scene.show_robot(T_map_base, sweep_map)
 
     def add_patch(self, column: int, row: int, patch: Cells) -> None:
         if (floorplan := self._scene.floorplan) is None:
@@ -49,10 +49,8 @@ class LiveFeed:
         steps, T_base_lidar = list(self._steps), self._T_base_lidar
         if T_base_lidar is None or not steps:
             return []
-        sightings = []
-        for pick, T_start_base in zip(
-            *chosen(np.array([T for T, _ in steps]), T_base_lidar, motion, True), strict=True
-        ):
-            T_map_lidar, sweep_m = steps[pick][0] @ T_base_lidar, steps[pick][1]
-            sightings.append(Sighting(T_map_lidar, transform(inverse(T_map_lidar), sweep_m), T_start_base))
-        return sightings
+        picks, bases = chosen(np.array([T_odom_base for T_odom_base, _ in steps]), T_base_lidar, motion, is_latest=True)
+        return [
+            Sighting(steps[pick][0] @ T_base_lidar, transform(inverse(T_base_lidar), steps[pick][1]), T_start_base)
+            for pick, T_start_base in zip(picks, bases, strict=True)
+        ]

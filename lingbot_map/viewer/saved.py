@@ -54,7 +54,7 @@ class _Result:
                 with self._forgiven(name):
                     read(files[name])
         if self._cloud:
-            scene.offer_cloud(cache(partial(cloud_message, self._cloud, CLOUD_POINTS)), 0)
+            scene.offer_cloud(cache(partial(cloud_message, self._cloud, CLOUD_POINTS)))
             if self._mount and len(self._rows):
                 scene.show_mount(self._mount)
                 scene.sightings = cache(partial(_sightings, self._rows, self._cloud, self._mount.T_base_lidar))

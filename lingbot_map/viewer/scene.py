@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
+from time import time
 from typing import NamedTuple
 
 import numpy as np
@@ -85,9 +86,9 @@ class Scene:
     def show_health(self, notices: list[Notice], figures: dict[str, str]) -> None:
         self._show("health", packed("health", notices=[each._asdict() for each in notices], figures=figures))
 
-    def offer_cloud(self, cloud: Callable[[], bytes], version: int) -> None:
+    def offer_cloud(self, cloud: Callable[[], bytes]) -> None:
         self.cloud = cloud
-        self._show("cloudOffer", packed("cloudOffer", version=version))
+        self._show("cloudOffer", packed("cloudOffer", version=time()))
 
     def _show(self, kind: str, message: bytes) -> None:
         self.messages = self.messages | {kind: message}  # a new one, as another thread may be going through it

@@ -47,8 +47,9 @@ export function alignView(canvas, { across, sign, up, angle, sense, span }, tria
   function drawGuides() {
     for (let at = -20; at <= 20; at++) {
       plane.line([[at, -20], [at, 20]], GUIDE, 1);
-      plane.line([[-20, at], [20, at]], at === 0 && up === "z" ? BODY : GUIDE, 1);
+      plane.line([[-20, at], [20, at]], GUIDE, 1);
     }
+    if (up === "z") plane.line([[-20, 0], [20, 0]], BODY, 1);
   }
 
   function outline() {

@@ -18,7 +18,7 @@ async function refresh() {
   renderer ??= pointRenderer($("cloud"));
   $("cloud-absent").textContent = absence();
   const offered = latest.cloudOffer?.version;
-  if (!renderer || isBusy || offered === version) return;
+  if (!renderer || isBusy || !offered || offered === version) return;
   isBusy = true;
   const answer = await fetch("cloud").catch(() => null);
   const buffer = answer?.ok ? await answer.arrayBuffer().catch(() => null) : null;

@@ -52,6 +52,7 @@ export function connect() {
   socket = new WebSocket(`ws://${location.host}/socket${location.search}`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => {
+    for (const kind of ["path", "loops", "robot", "cloudOffer"]) delete latest[kind]; // they may be of another run
     send({ wishes });
     announce({ kind: "link", isUp: true });
   };

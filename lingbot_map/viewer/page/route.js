@@ -79,7 +79,7 @@ $("radius").onchange = ({ target }) => {
   plan();
 };
 $("route-from-robot").hidden = true;
-$("route-from-robot").onclick = () => plan([latest.robot.pose.slice(0, 2), ...ends.slice(1)]);
+$("route-from-robot").onclick = () => latest.robot && plan([latest.robot.pose.slice(0, 2), ...ends.slice(1)]);
 $("route-clear").onclick = () => plan([]);
 $("route-download").onclick = () => {
   download("route.csv", `x,y\n${rowsOf(answer()).map(([x, y]) => `${x.toFixed(3)},${y.toFixed(3)}\n`).join("")}`);
