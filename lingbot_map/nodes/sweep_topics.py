@@ -1,13 +1,14 @@
 """Views of each placed sweep, built only while someone subscribes."""
 
 import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from lingbot_map.arrays import Floats32
 from lingbot_map.geometry.se3 import transform
-from lingbot_map.nodes.cdr import tf_bytes
+from lingbot_map.nodes.cdr import pose_bytes, tf_bytes
 from lingbot_map.nodes.channels import latched
 from lingbot_map.nodes.loop import LoopNode
 from lingbot_map.nodes.messages import cloud_message, scan_message
@@ -22,6 +23,7 @@ class SweepTopics:
         self._band, self._frame = settings.occupancy, settings.live.map_frame
         self._scan = node.create_publisher(LaserScan, "lingbot/scan", 5)
         self._mount, self._mounted = node.create_publisher(TFMessage, "lingbot/mount", latched(1)), b""
+        self._raw_pose = node.create_publisher(PoseWithCovarianceStamped, "lingbot/stage/poses", 5)
         self._sweep, self._features, self._matches = (
             node.create_publisher(PointCloud2, f"lingbot/{name}", 2) for name in ("sweep", "features", "matches")
         )
@@ -37,6 +39,8 @@ class SweepTopics:
         if (mount := tf_bytes(Link(estimate.base_frame, sweep.frame, registered.T_base_lidar), 0)) != self._mounted:
             self._mounted = mount
             self._mount.publish(mount)
+        if self._raw_pose.get_subscription_count():  # in the filter's own frame, which is not on tf
+            self._raw_pose.publish(pose_bytes(estimate, ""))
         if self._scan.get_subscription_count():
             ranges_m = obstacle_ranges(sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._band)
             self._scan.publish(scan_message(ranges_m, self._band.max_range_m, estimate))
