@@ -86,7 +86,7 @@ class Outlet:
 class Inlet:
     def __init__(self, node: LoopNode, wiring: Wiring, channel: Channel, receive: Callable[[Any], None]) -> None:
         self._node, self._reader = node, None
-        if channel.sender in wiring.stages:
+        if channel.sender in wiring.stages or (channel is REGISTERED and "laser" in wiring.stages):
             wiring.receivers[channel] = receive
         else:
 

@@ -47,11 +47,16 @@ def declared(arguments: Mapping[str, tuple[str | None, str]]) -> list[Action]:
 class Session:
     """One launch's arguments. They are checked here, once, so that a mistake stops the launch with one line."""
 
-    def __init__(self, context: LaunchContext, folders: tuple[str, ...] = ("output", "resume")) -> None:
+    def __init__(
+        self,
+        context: LaunchContext,
+        folders: tuple[str, ...] = ("output", "resume"),
+        sensors: tuple[str, ...] = ("points", "imu"),
+    ) -> None:
         """Only those `folders` go to the nodes: a launch file that includes ours may have a `map` of its own."""
         self._folders = folders
         self.given: dict[str, str] = dict(context.launch_configurations)
-        topics = [f"adapter.{name}_topic={self.given[name]}" for name in ("points", "imu") if self.given[name]]
+        topics = [f"adapter.{name}_topic={self.given[name]}" for name in sensors if self.given[name]]
         web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
         self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")

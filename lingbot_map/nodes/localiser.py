@@ -9,6 +9,9 @@ from lingbot_map.errors import InputError
 from lingbot_map.formats.nav2_map import read_nav2_map
 from lingbot_map.formats.project import read_project
 from lingbot_map.geometry.se3 import inverse, pose_from_quat
+from lingbot_map.graph.laser import places
+from lingbot_map.graph.laser.localiser import LaserLocaliser
+from lingbot_map.graph.ledger import check_sensor
 from lingbot_map.graph.localiser import Localiser
 from lingbot_map.graph.places import Places
 from lingbot_map.meter import Meter
@@ -17,6 +20,7 @@ from lingbot_map.nodes.diagnostics import WARN, Problem
 from lingbot_map.nodes.map_topics import GridTopics
 from lingbot_map.nodes.parameters import MAP, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
+from lingbot_map.planar import warming
 from lingbot_map.records.tracking import Registered
 from lingbot_map.sensors.messages import frame_name
 
@@ -29,11 +33,19 @@ class LocaliserNode(StageNode):
         if (folder := declare_saved_map(self, MAP)) is None:
             raise InputError("There is no map to localise in. Give its result folder as map:=DIR.")
         project = read_project(folder, with_tiles=False)
-        self._stage = Localiser(Places(project), project.head.graph)
+        graph = project.head.graph
+        check_sensor(graph, self.is_planar)
+        self._stage = (
+            LaserLocaliser(places.Places(project), graph) if self.is_planar else Localiser(Places(project), graph)
+        )
         self._frame = self.settings.live.map_frame
         GridTopics(self, self._frame).publish_whole(read_nav2_map(folder / "map.yaml"), 0)
         self._corrections = Outlet(self, wiring, CORRECTIONS)
         self.read(PoseWithCovarianceStamped, "initialpose", QoSProfile(depth=1), self._on_initial_pose)
+
+    def warm_up(self) -> None:
+        if self.is_planar:
+            warming.warm_up()
 
     def begin(self) -> None:
         self._stage.begin()

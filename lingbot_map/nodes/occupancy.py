@@ -9,6 +9,7 @@ from lingbot_map.meter import Meter
 from lingbot_map.nodes.channels import DRAWN, LINKED, Wiring
 from lingbot_map.nodes.diagnostics import WARN, Problem
 from lingbot_map.nodes.stage_node import StageNode
+from lingbot_map.occupancy import laser
 from lingbot_map.occupancy.stage import Occupancy, warm_up
 from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.graph import GraphUpdate, Linked
@@ -31,10 +32,10 @@ class OccupancyNode(StageNode):
         self.create_service(Trigger, "lingbot/resume", partial(self._on_switch, False))
 
     def warm_up(self) -> None:
-        warm_up()
+        (laser.warm_up if self.is_planar else warm_up)()
 
     def begin(self) -> None:
-        self._stage = Occupancy(self.settings.occupancy)
+        self._stage = (laser.LaserOccupancy if self.is_planar else Occupancy)(self.settings.occupancy)
         self.meter = Meter(self.stage_name, self._stage.warnings)
         self._has_drawn = False
 

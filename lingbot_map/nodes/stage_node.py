@@ -26,6 +26,7 @@ class StageNode(LoopNode):
     def __init__(self, wiring: Wiring) -> None:
         super().__init__(f"lingbot_{self.stage_name}")
         self.settings = declare_settings(self)
+        self.is_planar = bool(self.settings.adapter.scan_topic) or "laser" in wiring.stages  # with a 2D laser
         self.diagnostics = Diagnostics(self)
         self.meter = Meter(self.stage_name, list)
         self.label = Label(0, 0, True, 0, ())  # of the latest input
@@ -135,8 +136,8 @@ class StageNode(LoopNode):
             self.report_fault(fault)
 
     def _report(self) -> None:
-        status = self.statuses()[-1]
-        totals = [warning for warning in status.warnings if warning != self._fault]
+        status, *others = self.statuses()[len(self.label.statuses) :]
+        totals = [warning for each in (status, *others) for warning in each.warnings if warning != self._fault]
         cpu_ms = round(1e3 * status.cpu_s / max(status.sweeps, 1), 2)
         figures = {"sweeps": status.sweeps, "cpu_ms_per_sweep": cpu_ms, "dropped": self._missed} | self.figures()
         self.diagnostics.report([*self._sender_problems(), *self.problems()], totals, figures)

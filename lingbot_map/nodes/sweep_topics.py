@@ -41,7 +41,7 @@ class SweepTopics:
             self._mount.publish(mount)
         if self._raw_pose.get_subscription_count():  # in the filter's own frame, which is not on tf
             self._raw_pose.publish(pose_bytes(estimate, ""))
-        if self._scan.get_subscription_count():
+        if not estimate.is_planar and self._scan.get_subscription_count():
             ranges_m = obstacle_ranges(sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._band)
             self._scan.publish(scan_message(ranges_m, self._band.max_range_m, estimate))
         if not is_in_map:
