@@ -80,10 +80,13 @@ class Pipeline:
         self._project = project
         self._drives: list[list[StageStatus]] = []
         self.notes: list[str] = []  # on the input, for the report
+        self._odometry: odometry.Odometry | None = None
+        self._film: Film | None = None
+        self._adapter: CalibratingAdapter
         self.unplaced: list[int] = []  # the recordings, counted from 1, that found no place in the map
 
     def run(self, messages: Messages, film: "Callable[[], Film] | None" = None) -> None:
-        """Each call maps one more recording. Unless it is an iterator, it is read again if the IMU proves wrong."""
+        """Each call maps one more recording. Unless it is an iterator, it is read again if a sensor proves wrong."""
         if self._drives:
             self._project = self._export.project()
         if self._project:
@@ -102,6 +105,9 @@ class Pipeline:
             self._meters["adapter"] = Meter("adapter", stage.warnings, thread_time() - start_s if correction else 0.0)
             try:
                 self._map(self._adapt(messages, may_restart=restarts_left > 0))
+                if restarts_left and self._odometry and not self.cut_short and (fault := self._odometry.camera_fault()):
+                    self.notes, film = self.notes + fault, None  # so that no trace of it stays in the result
+                    raise _Restart
                 break
             except _Restart:
                 correction, (self._export, self._export_meter, self._dumped) = stage.correction, before
@@ -162,7 +168,7 @@ class Pipeline:
         yield from sweeps
 
     def _track(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
-        stage = odometry.Odometry(self._settings.odometry)
+        stage = self._odometry = odometry.Odometry(self._settings.odometry)
         meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
         for prepared in _warmed(sweeps, odometry.warm_up):
             yield from self._watched(meter.sweep(stage.add, prepared))
@@ -245,7 +251,8 @@ class Localisation(Pipeline):
 
     def _track_on(self, sweeps: Iterator[Prepared]) -> Iterator[Registered]:
         """Odometry that begins anew whenever it is lost."""
-        stage, patience = odometry.Odometry(self._settings.odometry), Patience()
+        stage = self._odometry = odometry.Odometry(self._settings.odometry)
+        patience = Patience()
         meter = self._meters["odometry"] = Meter("odometry", stage.warnings)
         for prepared in _warmed(sweeps, odometry.warm_up):
             placed = self._watched(meter.sweep(stage.add, prepared))

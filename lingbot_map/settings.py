@@ -70,6 +70,10 @@ class CameraSettings:
     image_topic: str = setting("", "The Image or CompressedImage topic. Empty: a bag's best; live, no camera.")
     info_topic: str = setting("", "The CameraInfo topic. Empty: camera_info beside the image topic.")
 
+    @property
+    def is_live(self) -> bool:
+        return self.use and bool(self.image_topic)
+
 
 @dataclass(frozen=True)
 class OdometrySettings:

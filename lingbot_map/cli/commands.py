@@ -102,10 +102,11 @@ def export(
     config: Config = None,
     assignments: Assignments = None,
     force: Force = False,
+    mesh: Annotated[bool, typer.Option("--mesh", help="Also write mesh.ply. Needs the mesh extra.")] = False,
 ) -> None:
     """Write a saved map again, coarser, for another height band or in other formats."""
     _check_apart(saved, output)
-    _job(output, config or _settings_of(saved), assignments, force, None).export(saved)
+    _job(output, config or _settings_of(saved), assignments, force, None).export(saved, mesh)
 
 
 @app.command()

@@ -101,10 +101,14 @@ class Job:
             pipeline = localisation_for(bag, self.settings)(self.settings, project)
             _run(pipeline, [self._recording(bag)], self.folder)
 
-    def export(self, saved: Path) -> None:
+    def export(self, saved: Path, with_mesh: bool = False) -> None:
         project = read_project(saved)
         with drafted(self.folder, fingerprint(self.folder)) as draft:
             warnings = export_again(project, self.settings, draft)
+            if with_mesh:
+                from lingbot_map.export.mesh import write_mesh
+
+                write_mesh(draft)
         _print_warnings(warnings)
         _print_files(self.folder)
 

@@ -20,6 +20,7 @@ from lingbot_map.records.graph import Linked
 from lingbot_map.records.sensing import Capture, ImuSamples
 from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Prepared, Registered
+from lingbot_map.records.vision import View
 
 
 def latched(depth: int) -> QoSProfile:
@@ -52,6 +53,8 @@ REGISTERED = Channel("odometry", "lingbot/stage/registered", tuple[Label, Regist
 LINKED = Channel("graph", "lingbot/stage/linked", tuple[Label, Linked | None], 30)
 DRAWN = Channel("occupancy", "lingbot/stage/drawn", tuple[Label, Drawn | None], 30)
 IMU_BATCHES = Channel("adapter", "lingbot/stage/imu", ImuSamples, 1000)
+# Always a topic, so that the camera cannot hold up a sweep.
+VIEWS = Channel("", "lingbot/stage/views", tuple[View | None, StageStatus], 100)
 # The one channel that runs backwards, and so is always a topic: the run of odometry that it is for, and T_map_level.
 CORRECTIONS = Channel("", "lingbot/stage/corrections", tuple[int, Floats | None], 1)
 

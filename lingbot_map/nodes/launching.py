@@ -22,6 +22,8 @@ CONFIG = Path(get_package_share_directory("lingbot_map")) / "config"
 ARGUMENTS = {
     "points": ("", "The PointCloud2 topic. Empty: as in params_file, else velodyne_points."),
     "imu": ("", "The Imu topic. Empty: as in params_file, else imu/data."),
+    "camera": ("", "An Image topic, or a CompressedImage topic that ends in /compressed. Empty: as in params_file."),
+    "camera_info": ("", "The CameraInfo topic. Empty: as in params_file, else camera_info beside the image."),
     "params_file": (str(CONFIG / "vlp16.yaml"), "A YAML file of settings."),
     "output": (DEFAULT_OUTPUT, "The folder for the result. An earlier result in it is moved aside."),
     "resume": ("", "A result folder whose map is to go on."),
@@ -57,6 +59,8 @@ class Session:
         self._folders = folders
         self.given: dict[str, str] = dict(context.launch_configurations)
         topics = [f"adapter.{name}_topic={self.given[name]}" for name in sensors if self.given[name]]
+        for name, key in ("camera", "image_topic"), ("camera_info", "info_topic"):
+            topics += [f"camera.{key}={self.given[name]}"] if self.given.get(name) else []
         web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
         self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")
@@ -76,7 +80,9 @@ class Session:
         """If one ends, so does the launch, which saves the map."""
         stages = stages_from(self.given["stages"])
         values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
-        return [
+        has_camera = "camera" in stages or (self.settings.camera.is_live and "adapter" in stages)
+        stages = [stage for stage in stages if stage != "camera"]
+        return ([self._beside("camera")] if has_camera else []) + [
             self.node(
                 "lingbot_map",
                 "lingbot-node",
@@ -88,6 +94,7 @@ class Session:
                 on_exit=Shutdown(reason=f"{','.join(group)} has ended"),
             )
             for group in ([stages] if self.flag("composed") else [[stage] for stage in stages])
+            if group
         ]
 
     def viewers(self) -> list[Node]:
@@ -95,13 +102,13 @@ class Session:
         return [*self._rviz(), *self._web()]
 
     def _web(self) -> list[Node]:
-        if not self.flag("web"):
-            return []
+        return [self._beside("viewer")] if self.flag("web") else []
+
+    def _beside(self, name: str) -> Node:
+        """A node of ours without which the mapping goes on."""
         values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
         environment = {LAUNCHER_PID: str(os.getpid())}
-        return [
-            self.node("lingbot_map", "lingbot-node", values, (), environment, arguments=["viewer"], exec_name="viewer")
-        ]
+        return self.node("lingbot_map", "lingbot-node", values, (), environment, arguments=[name], exec_name=name)
 
     def _rviz(self) -> list[Node]:
         if not self.flag("rviz"):

@@ -33,11 +33,19 @@ class OccupancyNode(StageNode):
 
     def warm_up(self) -> None:
         (laser.warm_up if self.is_planar else warm_up)()
+        if self.settings.camera.is_live:
+            from lingbot_map.vision import painter
+
+            painter.warm_up()
 
     def begin(self) -> None:
         self._stage = (laser.LaserOccupancy if self.is_planar else Occupancy)(self.settings.occupancy)
         self.meter = Meter(self.stage_name, self._stage.warnings)
-        self._has_drawn = False
+        self._has_drawn, self._painter = False, None
+        if self.settings.camera.is_live:
+            from lingbot_map.vision.painter import Painter
+
+            self._painter = Painter()
 
     def add(self, record: Linked) -> None:
         if record.registered:
@@ -48,6 +56,8 @@ class OccupancyNode(StageNode):
 
     def _draw(self, record: Registered) -> None:
         self._is_busy = True
+        if self._painter and not self._is_paused:
+            self.meter.timed(self._painter.add, record)
         if not self._is_paused and (update := self.meter.sweep(self._stage.add, record)):
             self._has_drawn = True
             self._send(update, is_latest=False)
@@ -72,6 +82,8 @@ class OccupancyNode(StageNode):
         self._send(self.meter.timed(self._stage.flush) if self._has_drawn else None, is_latest=True)
 
     def _send(self, update: MapUpdate | None, is_latest: bool) -> None:
+        if update and self._painter:
+            update = self.meter.timed(self._painter.painted, update)
         drawn = Drawn(tuple(self._estimates), tuple(self._keyframes), update, is_latest)
         self._estimates, self._keyframes = [], []
         self.send(drawn)

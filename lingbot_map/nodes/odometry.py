@@ -22,6 +22,7 @@ from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.stage import Odometry, warm_up
 from lingbot_map.odometry.steady import SteadyOdometry
 from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Health, Prepared, Registered
 
 LATE_MS = 500.0
@@ -39,6 +40,11 @@ class OdometryNode(StageNode):
         self._is_in_saved_map = bool(declare_saved_map(self, RESUME)) or self._is_localising
         self._corrections = Inlet(self, wiring, CORRECTIONS, self._on_correction)
         self._motion, self._sweeps = MotionTopics(self, self.settings.live), SweepTopics(self, self.settings)
+        self._views = None
+        if self.settings.camera.is_live:
+            from lingbot_map.nodes.camera_views import CameraViews
+
+            self._views = CameraViews(self, wiring)
         self._lately: list[tuple[Health, float]] = []  # since the last report, each with its latency in ms
         self._figures: dict[str, object] = {}
 
@@ -46,6 +52,8 @@ class OdometryNode(StageNode):
         warm_up()
         forecast.warm_up()
         scan.warm_up()
+        if self._views:
+            self._views.warm_up()
 
     def begin(self) -> None:
         self._stage = Odometry(self.settings.odometry)
@@ -62,7 +70,7 @@ class OdometryNode(StageNode):
             self._batches.drain()
             record = replace(record, capture=self._imu.bridged(record.capture))
         self._previous_ns = record.capture.sweep.stamp_ns
-        sweeps = self.meter.sweep(self._stage.add, record)
+        sweeps = self.meter.sweep(self._stage.add, self._views.joined(record) if self._views else record)
         self._publish(sweeps)
         if self._is_localising and self._patience.ends_with(sweeps):
             self.begin_map()
@@ -70,6 +78,13 @@ class OdometryNode(StageNode):
     def flush(self) -> None:
         if self.meter.sweeps:
             self._publish(self.meter.timed(self._stage.flush))
+
+    def losses(self) -> list[str]:
+        return super().losses() + (self._views.warnings() if self._views else [])
+
+    def statuses(self) -> tuple[StageStatus, ...]:
+        *earlier, own = super().statuses()
+        return *earlier, *([self._views.status()] if self._views else []), own
 
     def figures(self) -> dict[str, object]:
         return self._figures

@@ -12,6 +12,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.nodes import READY
 from lingbot_map.nodes.launching import CONFIG, Session
 from lingbot_map.sensors.bag import open_bag
+from lingbot_map.vision.topics import info_topic_of
 
 DISCOVERY_S = "4"  # a busy host can miss a new participant, and Fast DDS announces it again only after 3 s
 LAST_ACK_MS = "3000"
@@ -27,6 +28,9 @@ def bag_player(session: Session) -> Action:
             raise InputError(f"ROS 2 cannot play {path}. Map it with `lingbot-map build`.")
         points_topic, imu_topic = bag.points.name, bag.imu.name if bag.imu else ""
         topics, static_topics = [*filter(None, [points_topic, imu_topic])], [topic.name for topic in bag.static]
+    if (camera := session.settings.camera).is_live:
+        image_topic = "/" + camera.image_topic.lstrip("/")
+        topics += [image_topic, "/" + (camera.info_topic or info_topic_of(image_topic)).lstrip("/")]
     adapter = replace(session.settings.adapter, points_topic=points_topic, imu_topic=imu_topic)
     session.settings = replace(session.settings, adapter=adapter)
     tf_static = (

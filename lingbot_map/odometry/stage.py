@@ -58,6 +58,11 @@ class Odometry:
             self._fix_frame(tracker)
         return self._release(len(self._tracked))
 
+    def camera_fault(self) -> list[str]:
+        """A sentence, if a camera has proved wrong."""
+        fusion = self._tracker.fusion if self._tracker else None
+        return fusion.credit.warnings() if fusion and fusion.credit.has_failed else []
+
     def warnings(self) -> list[str]:
         counted = [
             (self._too_sparse, "they showed too little (was the LiDAR covered?)"),

@@ -67,7 +67,7 @@ class Tracker:
         self.belief = self._wheels.update(self.belief, belief, prepared.capture, fit.degeneracy if tracking else 1.0)
         health, shots = _health_of(fit, tracking, sweep.inputs), tuple[Shot, ...]()
         if prepared.views or self.fusion:
-            self.belief, residuals, shots = self._fusion().update(self.belief, sweep, self.maps[0], tracking)
+            self.belief, residuals, shots = self._fusion().update(self.belief, sweep, self.maps[0], health)
             health = replace(health, visual_residuals=residuals)
         placement = sweep.place(self.belief.state)
         if tracking:

@@ -91,13 +91,18 @@ class FilmedDrive(Drive):
     T_base_camera: Floats = field(default_factory=lambda: pose(R_BASE_OPTICAL, (0.3, 0.05, 0.8)))
     image_hz: float = 10.0
     van: Box | None = None  # where it starts. It keeps its distance along x from the robot
+    van_from_s: float = 0.0  # when it turns up
 
     def messages(self) -> Iterator[Recorded]:
         yield Recorded("/tf_static", START_NS, static_transforms_message("base_link", {FRAME: self.T_base_camera}))
         yield from heapq.merge(super().messages(), self._images(), key=lambda each: each.arrival_ns)
 
     def _boxes(self, stamp_ns: int) -> Floats:
-        vans = [np.add(self.van, np.tile([self.T_world_base(stamp_ns)[0, 3], 0, 0], 2))] if self.van else []
+        shift, is_there = (
+            np.tile([self.T_world_base(stamp_ns)[0, 3], 0, 0], 2),
+            stamp_ns - START_NS >= self.van_from_s * 1e9,
+        )
+        vans = [np.add(self.van, shift)] if self.van and is_there else []
         return np.array([*self.world, *vans], np.float64)
 
     def _clouds(self) -> Iterator[Recorded]:

@@ -17,13 +17,17 @@ class Joiner:
         self._mounts = mounts
         self._waiting: deque[View] = deque(maxlen=MOST_WAITING)
         self._unlinked = ""
-        self._sweeps = self._in_time = self._joined_ns = self._longest_gap_ns = 0
+        self._sweeps = self._in_time = self._joined_ns = self._period_ns = self._longest_gap_ns = 0
         self._lead_s: float | None = None  # of the camera's stamps over the sweeps'
         self.newest_ns = 0  # of the images, also of those that gave no view
 
     def add(self, view: View) -> None:
         self._waiting.append(view)
-        self.newest_ns = view.stamp_ns
+        self._period_ns, self.newest_ns = view.stamp_ns - self.newest_ns, view.stamp_ns
+
+    def expects_view_by(self, stamp_ns: int) -> bool:
+        """Whether the camera, at its pace, has taken one more image by then. One that has stopped is not waited for."""
+        return 0 < self._period_ns <= stamp_ns - self.newest_ns <= OLDEST_NS
 
     def joined(self, prepared: Prepared) -> Prepared:
         sweep = prepared.capture.sweep

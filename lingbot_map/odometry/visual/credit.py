@@ -2,38 +2,93 @@
 
 import numpy as np
 
-from lingbot_map.arrays import Bools, Floats, Ints
+from lingbot_map.arrays import Bools, Floats
 from lingbot_map.odometry.visual.window import CALIBRATION_SIGMAS
 
-LEAST_SHARE = 0.5  # of the reprojections that fit, now and lately
+LEAST_SHARE, LEAST_SHARE_PROVEN = 0.5, 0.2  # of the tracks that fit, now and lately. The rest may be on a van
+FEWEST_INLIERS = 3
 MEMORY = 0.2  # weight of one view in a running mean
-WILDEST = 5.0  # standard deviations by which a calibration may be corrected
+WILDEST = 5.0  # standard deviations: of a correction to the calibration, or to the velocity
+PROBATION = 40  # views that fit while the robot moves
+STRIKES = 8  # views on probation that do not
+FIRST_BAN = 30  # views; each ban is twice as long as the last
 NOTABLE_SHARE = 0.2  # of the views
 
 
 class Credit:
-    """A wrong calibration, mount or clock shows in tracks that do not fit what the other sensors measure."""
+    """A wrong calibration, mount or clock shows in tracks that do not fit what the other sensors measure.
+
+    At rest any camera fits, and a wrong one may for a moment more. So it is on probation until it has fitted for a
+    while on the move. If it fails that, all that it did is taken back, and it is banned for a time.
+    """
 
     def __init__(self) -> None:
-        self.is_good = True
-        self._fitting = self._all = 0.0
-        self._views = self._refused = 0
+        self._views = self._refused = self._banned_until = 0
+        self._next_ban = FIRST_BAN
+        self._begin()
 
-    def allows(self, counts: Ints, is_inlier: Bools, calibration: Floats) -> bool:
-        """Judge an update by its tracks, which have these numbers of reprojections, and by where it would lead."""
-        fitting, total = int(counts[is_inlier].sum()), int(counts.sum())
+    def _begin(self) -> None:
+        self._fitting = self._all = 0.0
+        self._merits = self._strikes = 0
+
+    @property
+    def is_banned(self) -> bool:
+        return self._views < self._banned_until
+
+    @property
+    def is_proven(self) -> bool:
+        return self._merits >= PROBATION
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it has been banned, and has not proven itself since."""
+        return self._banned_until > 0 and not self.is_proven
+
+    @property
+    def _least_share(self) -> float:
+        return LEAST_SHARE_PROVEN if self.is_proven else LEAST_SHARE
+
+    @property
+    def _fits_lately(self) -> bool:
+        return self._fitting >= self._least_share * self._all
+
+    @property
+    def is_good(self) -> bool:
+        """Whether its pictures are fit to colour the map."""
+        return self._fits_lately and not self.has_failed
+
+    def count_view(self) -> None:
+        self._refused += self.is_banned or not self._fits_lately
+        self._views += 1
+
+    def allows(self, is_inlier: Bools, calibration: Floats) -> bool:
+        """Judge an update by its tracks, and by where it would lead."""
+        fitting, total = int(is_inlier.sum()), len(is_inlier)
         if not np.all(np.abs(calibration) < WILDEST * CALIBRATION_SIGMAS):
             fitting = 0
         self._fitting += MEMORY * (fitting - self._fitting)
         self._all += MEMORY * (total - self._all)
-        self.is_good = self._fitting >= LEAST_SHARE * self._all
-        self._views, self._refused = self._views + 1, self._refused + (not self.is_good)
-        return self.is_good and fitting >= LEAST_SHARE * total
+        return self._fits_lately and fitting >= max(self._least_share * total, min(FEWEST_INLIERS, total))
+
+    def fails_probation(self, has_fitted: bool, surprise: float, is_moving: bool, is_firm: bool) -> bool:
+        """After a ban, only a place where the LiDAR sees the motion for itself can clear the camera."""
+        if self.is_proven:
+            return False
+        if has_fitted and surprise < WILDEST:
+            self._merits += is_moving and (is_firm or not self._banned_until)
+        else:
+            self._strikes += 1
+        if self._strikes < STRIKES + self._merits / 2:
+            return False
+        self._banned_until, self._next_ban = self._views + self._next_ban, 2 * self._next_ban
+        self._begin()
+        return True
 
     def warnings(self) -> list[str]:
-        if self._refused <= max(NOTABLE_SHARE * self._views, 5):
+        if self._refused <= max(NOTABLE_SHARE * self._views, STRIKES) and not self.has_failed:
             return []
+        ignored = "is not used" if self.has_failed else f"{self._refused / self._views:.0%} of its images were ignored"
         return [
-            f"The camera disagreed with the LiDAR and was ignored for {self._refused / self._views:.0%} of its images. "
+            f"The camera disagreed with the other sensors, and {ignored}. "
             "Check its calibration, its clock, and that its frame in /tf_static is the optical one, with z ahead."
         ]

@@ -23,29 +23,38 @@ class Planes(NamedTuple):
     sigmas_m: Floats  # (F,) infinite if the LiDAR shows no plane there
 
 
-def planes_met(local_map: LocalMap, T_odom_camera: Floats, xy: Floats) -> Planes:
-    """Each ray has a pose of its own. Returns that lie in the way and form no plane leave it without one."""
-    R, origins, count = T_odom_camera[:, :3, :3], T_odom_camera[:, :3, 3], len(xy)
+def no_planes(count: int) -> Planes:
+    return Planes(np.tile([0.0, 0.0, 1.0], (count, 1)), np.ones(count), np.full(count, np.inf))
+
+
+def planes_met(local_map: LocalMap, T_odom_camera: Floats, xy: Floats, nearness: tuple[Floats, Floats]) -> Planes:
+    """The first plane on each ray between the least and the greatest nearness, unless shapeless returns come before.
+
+    The map also holds the trails of what has passed by, which those bounds keep out. Each ray has a pose of its own.
+    """
+    R, origins = T_odom_camera[:, :3, :3], T_odom_camera[:, :3, 3]
     rays = (R[:, :, :2] @ xy[:, :, None])[:, :, 0] + R[:, :, 2]
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    probes = origins[:, None] + rays[:, None] * PROBES_M[:, None]
-    ids = local_map.voxels_near(probes.reshape(-1, 3).astype(np.float32), NEAR_M).reshape(count, -1)
-    features, steps = np.nonzero(ids >= 0)
-    shapes, ray = local_map.surfaces.shapes[ids[features, steps]], rays[features]
-    means = local_map.surfaces.voxels["mean"][ids[features, steps]] - origins[features]
+    lengths = np.linalg.norm(rays, axis=1)
+    rays, (least, most) = rays / lengths[:, None], nearness / lengths  # now of the range, not of the depth
+    features, steps = np.nonzero((least[:, None] * (PROBES_M - NEAR_M) < 1) & (most[:, None] * (PROBES_M + NEAR_M) > 1))
+    ids = local_map.voxels_near((origins[features] + rays[features] * PROBES_M[steps, None]).astype(np.float32), NEAR_M)
+    features, ids = features[ids >= 0], ids[ids >= 0]
+    shapes, ray = local_map.surfaces.shapes[ids], rays[features]
+    means = local_map.surfaces.voxels["mean"][ids] - origins[features]
     is_plane = (shapes["kind"] == PLANE) & (shapes["thickness2"] < THICKEST_M**2)
     with np.errstate(all="ignore"):  # a voxel without a shape has any numbers in its place
         normals = shapes["axis"].astype(float)
         distances_m, incidence = _dot(normals, shapes["centre"] - origins[features]), _dot(normals, ray)
         aside = ray * (distances_m / incidence)[:, None] - means
         is_met = is_plane & (_dot(aside, aside) < NEAR_M**2)
+        is_met &= (least[features] < incidence / distances_m) & (incidence / distances_m < most[features])
     is_in_the_way = ~is_plane & (_dot(means, means) - _dot(means, ray) ** 2 < (NEAR_M / 2) ** 2)
     stops = np.flatnonzero(is_met | is_in_the_way)
     stops = stops[np.unique(features[stops], return_index=True)[1]]
     stops = stops[is_met[stops]]
     stops = stops[(np.abs(incidence[stops]) > LEAST_INCIDENCE) & (distances_m[stops] * incidence[stops] > 0)]
 
-    planes, met = Planes(np.tile([0.0, 0.0, 1.0], (count, 1)), np.ones(count), np.full(count, np.inf)), features[stops]
+    planes, met = no_planes(len(xy)), features[stops]
     planes.normals[met] = (normals[stops, None] @ R[met])[:, 0] * np.sign(distances_m[stops, None])
     planes.distances_m[met] = np.abs(distances_m[stops])
     planes.sigmas_m[met] = np.sqrt(shapes["thickness2"][stops] + RELIEF_M**2)

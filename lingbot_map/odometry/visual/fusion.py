@@ -1,6 +1,8 @@
 """Update the filter by a sweep's views, for as long as they agree with it."""
 
+from collections import deque
 from dataclasses import replace
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +10,28 @@ import numpy as np
 from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.moving_sweep import MovingSweep
-from lingbot_map.odometry.prediction import Inputs, propagate_linked
-from lingbot_map.odometry.state import Belief, boxplus
+from lingbot_map.odometry.prediction import Inputs
+from lingbot_map.odometry.state import POSITION, Belief, boxplus
 from lingbot_map.odometry.visual.consensus import consensus
 from lingbot_map.odometry.visual.credit import Credit
-from lingbot_map.odometry.visual.depth import planes_met
 from lingbot_map.odometry.visual.exposure import camera_pose
-from lingbot_map.odometry.visual.reprojection import Reprojection
+from lingbot_map.odometry.visual.flying_start import with_any_speed
+from lingbot_map.odometry.visual.influence import NO_INFLUENCE
+from lingbot_map.odometry.visual.passage import Passage, passage_between
+from lingbot_map.odometry.visual.reprojection import Reprojection, planes_of
 from lingbot_map.odometry.visual.tracks import SPAN, Batch, Tracks
 from lingbot_map.odometry.visual.window import DELAY, ZOOM, empty_window
+from lingbot_map.records.tracking import Health
 from lingbot_map.records.vision import Shot, View
 
 JITTER = np.repeat([0.003, 0.001], 3)  # m and rad by which an image's pose is its own: by its shutter, stamp and mount
 OLDEST_S = 0.4  # of a view
 LONGEST_GAP_NS = 1_000_000_000  # between two views of one window
+BARE = 0.5  # the degeneracy of a place that hides motion
+START_NS, FEWEST_PLANES = 550_000_000, 3  # for so long may the speed be anything, if so many depths give it
+MOVING_M_S = 0.1
+JERK_M, JERK_SIGMAS = 0.03, 3.0
+LATELY_NS = 550_000_000  # since the place was bare: for so long may the camera overrule the LiDAR
 
 
 class Fused(NamedTuple):
@@ -32,68 +42,102 @@ class Fused(NamedTuple):
 
 class Fusion:
     def __init__(self, belief: Belief) -> None:
-        self.credit = Credit()
-        self._belief, self._window, self._tracks = belief, empty_window(), Tracks()
+        self.credit, self.window = Credit(), empty_window()
+        self._belief, self._tracks, self._influence = belief, Tracks(), NO_INFLUENCE
         self._imu, self._waiting = ImuHistory(), list[View]()
-        self._view_ns, self._was_tracking = 0, True
+        self._views_ns = deque([0], maxlen=SPAN + 1)
+        self._start_ns, self._known_ns = belief.stamp_ns, 0  # when the speed was last known without the camera
+        self._bare_ns, self._was_tracking = 0, False
 
-    def update(self, belief: Belief, sweep: MovingSweep, local_map: LocalMap, tracking: bool) -> Fused:
+    def update(self, belief: Belief, sweep: MovingSweep, local_map: LocalMap, health: Health) -> Fused:
         """`belief` is what the other sensors have made of the one that this returned last."""
-        self._catch_up(belief, sweep.inputs, has_jumped=tracking and not self._was_tracking)
-        self._was_tracking, inputs = tracking, sweep.inputs
-        if inputs.inertial:  # an image may be older than the sweep before
-            inputs = inputs._replace(imu=self._imu.bridged(sweep.prepared.capture).imu)
-            self._imu.samples = inputs.imu
-            self._imu.forget_before(belief.stamp_ns - round(OLDEST_S * 1e9))
+        self._catch_up(belief, sweep.inputs, health)
+        inputs, is_firm = self._with_earlier_imu(sweep), health.tracking and health.degeneracy < BARE
         views, self._waiting, residuals, shots = [*self._waiting, *sweep.prepared.views], [], 0, []
         for view in views:
-            age_s = (belief.stamp_ns - view.stamp_ns) * 1e-9 - self._window.calibration[DELAY]
+            age_s = (belief.stamp_ns - view.stamp_ns) * 1e-9 - self.window.calibration[DELAY]
             if age_s < 0:
                 self._waiting.append(view)
-            elif age_s < OLDEST_S and view.stamp_ns > self._view_ns:
-                residuals += self._add(view, age_s, inputs, local_map)
-                if view.picture and tracking and self.credit.is_good:
-                    picture = replace(
-                        view.picture, focal_px=view.picture.focal_px * (1 + self._window.calibration[ZOOM])
-                    )
-                    shots.append(Shot(picture, self._window.T_odom_camera[-1]))
-        if residuals:
+                continue
+            self.credit.count_view()
+            if age_s > OLDEST_S or view.stamp_ns <= self._views_ns[-1] or self.credit.is_banned:
+                continue
+            residuals += self._judge(self._add(view, age_s, inputs), local_map, is_firm)
+            if view.picture and health.tracking and self.credit.is_good:
+                focal_px = view.picture.focal_px * (1 + self.window.calibration[ZOOM])
+                shots.append(Shot(replace(view.picture, focal_px=focal_px), self.window.T_odom_camera[-1]))
+        if self._belief is not belief:
             self._belief = self._belief._replace(rate=sweep.readings.last_rate(self._belief.state))
         return Fused(self._belief, residuals, tuple(shots))
 
-    def _catch_up(self, belief: Belief, inputs: Inputs, has_jumped: bool) -> None:
-        """Once the LiDAR has found its map again, the poses from before are of no use."""
-        if has_jumped or belief.stamp_ns - self._view_ns > LONGEST_GAP_NS:
-            window, self._tracks = self._window.last(0), Tracks()
-            self._window = window._replace(link=np.zeros_like(window.link))
+    def _catch_up(self, belief: Belief, inputs: Inputs, health: Health) -> None:
+        """The poses are of no more use after a pause, or once the LiDAR has found its map again."""
+        if (health.tracking and not self._was_tracking) or belief.stamp_ns - self._views_ns[-1] > LONGEST_GAP_NS:
+            self.window, self._tracks, self._influence = self.window.unlinked(), Tracks(), NO_INFLUENCE
         else:
-            predicted, link = propagate_linked(self._belief, inputs, belief.stamp_ns, self._window.link)
-            self._window = self._window._replace(link=link).following(predicted, belief)
-        self._belief = belief
+            passage = passage_between(self._belief, inputs, belief)
+            if self._overrules(passage, belief):
+                belief = passage.predicted
+                passage = passage_between(self._belief, inputs, belief)
+            self.window, self._influence = self.window.through(passage), self._influence.through(passage)
+        self._belief, self._was_tracking = belief, health.tracking
+        self._bare_ns = belief.stamp_ns if health.degeneracy >= BARE else self._bare_ns
 
-    def _add(self, view: View, age_s: float, inputs: Inputs, local_map: LocalMap) -> int:
-        T_lidar_camera = view.T_frame_camera @ self._window.mount_correction()
+    def _overrules(self, passage: Passage, belief: Belief) -> bool:
+        """In a bare tunnel a van is all that the LiDAR can hold on to, and it then jerks the pose along with it."""
+        predicted = passage.predicted
+        jerk = belief.state.position - predicted.state.position
+        spread = predicted.covariance[POSITION, POSITION] + JITTER[0] ** 2 * np.eye(3)
+        is_carried = self.credit.is_proven and self.credit.is_good and belief.stamp_ns - self._bare_ns < LATELY_NS
+        return is_carried and hypot(*jerk) > JERK_M and float(jerk @ np.linalg.solve(spread, jerk)) > JERK_SIGMAS**2
+
+    def _with_earlier_imu(self, sweep: MovingSweep) -> Inputs:
+        """An image may be older than the sweep before."""
+        if not sweep.inputs.inertial:
+            return sweep.inputs
+        self._imu.samples = imu = self._imu.bridged(sweep.prepared.capture).imu
+        self._imu.forget_before(self._belief.stamp_ns - round(OLDEST_S * 1e9))
+        return sweep.inputs._replace(imu=imu)
+
+    def _add(self, view: View, age_s: float, inputs: Inputs) -> Batch:
+        T_lidar_camera = view.T_frame_camera @ self.window.mount_correction()
         T_odom_camera, J = camera_pose(self._belief, inputs, age_s, T_lidar_camera)
-        noise = JITTER**2 + np.append(
-            np.full(3, inputs.force_variance * age_s**4 / 4), inputs.rate_variances * age_s**2 / 4
-        )
-        self._window = self._window.last(SPAN).with_pose(T_odom_camera, J, noise, self._belief.covariance)
-        self._view_ns, batch = view.stamp_ns, self._tracks.add(view)
-        return self._fuse(batch, local_map) if len(batch.anchors) else 0
+        wobble = np.append(np.full(3, inputs.force_variance * age_s**2), inputs.rate_variances) * age_s**2 / 4
+        self.window = self.window.last(SPAN).with_pose(T_odom_camera, J, JITTER**2 + wobble, self._belief.covariance)
+        self._views_ns.append(view.stamp_ns)
+        return self._tracks.add(view)
 
-    def _fuse(self, batch: Batch, local_map: LocalMap) -> int:
-        """Returns the number of reprojections that moved the filter."""
-        window, belief, sightings = self._window, self._belief, batch.is_seen.sum(axis=1)
-        xy = batch.xy[np.arange(len(sightings)), batch.anchors] / (1 + window.calibration[ZOOM])
-        planes = planes_met(local_map, window.T_odom_camera[batch.anchors], xy)
-        pull, gained, is_inlier = consensus(window, Reprojection(batch, planes, window), sightings)
-        error = window.covariance @ pull
-        if not self.credit.allows(sightings - 1, is_inlier, window.moved(error).calibration):
+    def _judge(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
+        if not len(batch.anchors):
             return 0
-        lost = window.covariance @ gained
-        covariance, link = window.covariance - lost @ window.covariance, window.link - lost @ window.link
-        self._window = window._replace(covariance=(covariance + covariance.T) / 2, link=link).moved(error)
-        covariance = belief.covariance - window.link.T @ gained @ window.link
-        state = boxplus(belief.state, window.link.T @ pull)
-        self._belief = Belief(belief.stamp_ns, state, (covariance + covariance.T) / 2, belief.rate)
+        residuals = self._fuse(batch, local_map, is_firm)
+        is_moving = hypot(*self._belief.state.velocity) > MOVING_M_S
+        if is_firm or not is_moving:
+            self._known_ns = self._belief.stamp_ns
+        surprise = self._influence.surprise((self._belief.stamp_ns - self._known_ns) * 1e-9) if self._known_ns else 0.0
+        if self.credit.fails_probation(residuals > 0, surprise, is_moving, is_firm):
+            self._belief = self._influence.undone(self._belief)
+            self.window, self._tracks, self._influence = empty_window(), Tracks(), NO_INFLUENCE
+        return residuals
+
+    def _fuse(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
+        """Returns the number of reprojections that moved the filter.
+
+        Along a tunnel a longer lens looks like a higher speed, and noise would drive both. So there the lens is held.
+        """
+        belief, window = self._belief, self.window if is_firm else self.window.unlinked_zoom()
+        if not is_firm and belief.stamp_ns - self._start_ns < START_NS:
+            times_s = (np.array([*self._views_ns, belief.stamp_ns]) - self._start_ns) * 1e-9
+            belief, window = with_any_speed(belief, window, times_s[-len(window.T_odom_camera) - 1 :])
+        planes, sightings = planes_of(batch, window, local_map), batch.is_seen.sum(axis=1)
+        if belief is not self._belief and np.isfinite(planes.sigmas_m).sum() < FEWEST_PLANES:
+            return 0
+        pull, gained, is_inlier = consensus(window, Reprojection(batch, planes, window, is_firm), sightings)
+        updated = window.updated(pull, gained)
+        if not self.credit.allows(is_inlier, updated.calibration):
+            return 0
+        error, lost = window.link.T @ pull, window.link.T @ gained @ window.link
+        state, covariance = boxplus(belief.state, error), belief.covariance - (lost + lost.T) / 2
+        self._belief = belief._replace(state=state, covariance=covariance)
+        self.window, self._influence = updated, self._influence.plus(error, lost)
         return int((sightings - 1)[is_inlier].sum())

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lingbot_map.arrays import Bools, Floats
-from lingbot_map.odometry.visual.depth import Planes
+from lingbot_map.odometry.local_map import LocalMap
+from lingbot_map.odometry.visual.depth import Planes, no_planes, planes_met
 from lingbot_map.odometry.visual.tracks import Batch
 from lingbot_map.odometry.visual.window import CALIBRATION, MOUNT_TURN, ZOOM, Window
 
@@ -17,6 +18,10 @@ NOISE_PX = 0.7
 NEAREST_M = 0.5  # one over the standard deviation of a nearness that nothing has measured
 STEPS = 2  # of Gauss-Newton, to place a point
 SURE = 3.0  # standard deviations
+AGREEMENT = (
+    1.2  # the greatest ratio of a depth by the LiDAR and one by triangulation, unless the scale is as doubtful as:
+)
+ADRIFT = 0.07
 
 _CROSSING = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)  # a @ this is skew(a)
 
@@ -30,9 +35,10 @@ class Constraints(NamedTuple):
 
 
 class Reprojection:
-    def __init__(self, batch: Batch, planes: Planes, window: Window) -> None:
+    def __init__(self, batch: Batch, planes: Planes, window: Window, shows_zoom: bool = True) -> None:
         """The planes are as this window's anchors see them. They hang on the LiDAR: a turn of the mount moves them."""
         self._batch, self._planes, self._mount_turn = batch, planes, window.calibration[MOUNT_TURN]
+        self._shows_zoom = shows_zoom
         self._T_odom_anchor = window.T_odom_camera[batch.anchors]
         self._own = np.arange(len(batch.anchors)), batch.anchors
         self._weights = (batch.is_seen / (NOISE_PX * batch.pixel_size[:, None]))[:, :, None]
@@ -42,14 +48,19 @@ class Reprojection:
         self._plane_weights = 1 / (planes.sigmas_m * nearness)
         self.points = np.column_stack([xy, nearness * self._has_plane])
 
-    def constraints(self, window: Window) -> Constraints:
-        """Place the points as well as these poses allow, and keep what no other place could explain."""
+    def place(self, window: Window) -> Floats:
+        """Move the points to where these poses put them. Returns the standard deviations of their nearness."""
         for _ in range(STEPS):
             values, by_point, _ = self.residuals(window, self.points)
             across = by_point.transpose(0, 2, 1)
             covariance = np.linalg.inv(across @ by_point + 1e-9 * np.eye(3))
             self.points = self.points - (covariance @ (across @ values[:, :, None]))[:, :, 0]
-        sureness = self.points[:, 2] / np.sqrt(np.abs(covariance[:, 2, 2]))
+        return np.sqrt(np.abs(covariance[:, 2, 2]))
+
+    def constraints(self, window: Window) -> Constraints:
+        """Place the points, and keep of the residuals what no other place could explain."""
+        sigmas = self.place(window)
+        sureness = self.points[:, 2] / sigmas
         values, by_point, by_window = self.residuals(window, self.points, self._has_plane | (sureness > SURE))
         both, across = np.concatenate([values[:, :, None], by_window], axis=2), by_point.transpose(0, 2, 1)
         both -= by_point @ (np.linalg.inv(across @ by_point + 1e-9 * np.eye(3)) @ (across @ both))
@@ -97,5 +108,15 @@ class Reprojection:
         by_window[self._own[0][:, None], -1, columns] = (normals_odom[:, None] @ by_pose[self._own])[:, 0]
         crossing = (seen[self._own] @ _CROSSING).reshape(count, 3, 3)
         by_window[:, -1, MOUNT_TURN] = -(planes.normals[:, None] @ crossing)[:, 0] * weights[:, None]
-        by_window[:, :-1, ZOOM] = (xy * self._weights).reshape(count, -1)
+        by_window[:, :-1, ZOOM] = (xy * self._weights).reshape(count, -1) * self._shows_zoom
         return values, by_point, by_window
+
+
+def planes_of(batch: Batch, window: Window, local_map: LocalMap) -> Planes:
+    """Triangulate each feature, and look for a plane of the map about there."""
+    alone = Reprojection(batch, no_planes(len(batch.anchors)), window)
+    xy, slack = alone.points[:, :2], SURE * alone.place(window)
+    nearness = (alone.points[:, 2] - slack) / AGREEMENT, (alone.points[:, 2] + slack) * AGREEMENT
+    if window.doubt_of_scale() > ADRIFT:
+        nearness = np.zeros(len(xy)), np.full(len(xy), 1e3)
+    return planes_met(local_map, window.T_odom_camera[batch.anchors], xy, nearness)

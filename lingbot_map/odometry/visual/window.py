@@ -11,13 +11,13 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import pose
-from lingbot_map.odometry.extrinsic import mount_effects
-from lingbot_map.odometry.state import MOUNT, SIZE, Belief, boxminus
+from lingbot_map.odometry.state import SIZE
+from lingbot_map.odometry.visual.passage import Passage
 
 # The error coordinates: a turn of the mount about the camera's axes, what to add to the images' stamps, and the share
 # by which the focal length is longer than stated. Then each pose's shift and turn in the odom frame, oldest first.
 MOUNT_TURN, DELAY, ZOOM, CALIBRATION = slice(0, 3), 3, 4, 5
-CALIBRATION_SIGMAS = np.array([0.01, 0.01, 0.01, 0.02, 0.01])
+CALIBRATION_SIGMAS = np.array([0.01, 0.01, 0.01, 0.02, 0.02])
 
 
 class Window(NamedTuple):
@@ -32,14 +32,18 @@ class Window(NamedTuple):
             each[:3, :3], each[:3, 3] = so3.exp(turn) @ each[:3, :3], each[:3, 3] + shift
         return self._replace(calibration=self.calibration + error[:CALIBRATION], T_odom_camera=T)
 
-    def following(self, prior: Belief, posterior: Belief) -> "Window":
-        """After other sensors have updated the filter."""
-        gain = self.link @ _pseudo_inverse(prior.covariance)
-        if not prior.covariance[MOUNT, MOUNT].any():  # if the extrinsic is let loose, the LiDAR's pose stays as it is
-            gain[:, MOUNT] = -gain @ mount_effects(prior)
-        covariance = self.covariance + gain @ (posterior.covariance - prior.covariance) @ gain.T
-        linked = self._replace(covariance=(covariance + covariance.T) / 2, link=gain @ posterior.covariance)
-        return linked.moved(gain @ boxminus(posterior.state, prior.state))
+    def updated(self, pull: Floats, gained: Floats) -> "Window":
+        """By a measurement of its own errors."""
+        lost = self.covariance @ gained
+        covariance, link = self.covariance - lost @ self.covariance, self.link - lost @ self.link
+        return self._replace(covariance=(covariance + covariance.T) / 2, link=link).moved(self.covariance @ pull)
+
+    def through(self, passage: Passage) -> "Window":
+        """After the filter has been predicted, and updated by other sensors."""
+        link = self.link @ passage.transition.T
+        covariance = self.covariance - link @ passage.gained @ link.T
+        linked = self._replace(covariance=(covariance + covariance.T) / 2, link=link @ passage.remainder.T)
+        return linked.moved(link @ passage.pull)
 
     def with_pose(self, T_odom_camera: Floats, J: Floats, noise: Floats, P: Floats) -> "Window":
         """One more pose. Its error is J times those of the filter and the calibration, and noise of these variances."""
@@ -57,6 +61,23 @@ class Window(NamedTuple):
         kept = np.r_[:CALIBRATION, CALIBRATION + 6 * gone : len(self.link)]
         return Window(self.calibration, self.T_odom_camera[gone:], self.covariance[kept][:, kept], self.link[kept])
 
+    def unlinked(self) -> "Window":
+        """Only the calibration."""
+        return self.last(0)._replace(link=np.zeros((CALIBRATION, SIZE)))
+
+    def unlinked_zoom(self) -> "Window":
+        """So that no update of the rest moves it."""
+        is_zoom = np.arange(len(self.link)) == ZOOM
+        return self._replace(
+            covariance=self.covariance * (is_zoom == is_zoom[:, None]), link=self.link * ~is_zoom[:, None]
+        )
+
+    def doubt_of_scale(self) -> float:
+        """The standard deviation of the way from the first pose to the last, as a share of its length."""
+        first, last, P = slice(CALIBRATION, CALIBRATION + 3), slice(-6, -3), self.covariance
+        way = self.T_odom_camera[-1, :3, 3] - self.T_odom_camera[0, :3, 3]
+        return float(np.sqrt(abs(np.trace(P[first, first] + P[last, last] - 2 * P[first, last])) / (way @ way + 1e-9)))
+
     def mount_correction(self) -> Floats:
         """From the camera's true frame to the stated one."""
         return pose(so3.exp(self.calibration[MOUNT_TURN]))
@@ -65,12 +86,3 @@ class Window(NamedTuple):
 def empty_window() -> Window:
     covariance = np.diag(CALIBRATION_SIGMAS**2)
     return Window(np.zeros(CALIBRATION), np.zeros((0, 4, 4)), covariance, np.zeros((CALIBRATION, SIZE)))
-
-
-def _pseudo_inverse(covariance: Floats) -> Floats:
-    """Its variances lie many powers of ten apart, and some are 0."""
-    variances = covariance.diagonal()
-    scale = (variances > 0) / np.sqrt(np.maximum(variances, 1e-300))
-    values, vectors = np.linalg.eigh(covariance * scale * scale[:, None])
-    vectors = vectors[:, values > 1e-10] * scale[:, None]
-    return (vectors / values[values > 1e-10]) @ vectors.T
