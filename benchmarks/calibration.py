@@ -1,13 +1,16 @@
-"""One short weaving drive, simulated, with each fault that users report, mapped with no options."""
+"""Faults of the IMU, put into simulated drives: what `build` makes of them, and how exact `calibrate` is."""
 
-import json
 import sys
 from dataclasses import replace
+from itertools import product, takewhile
 
 import numpy as np
-from runs import ROOT, header, parser_of, row, run_parts
+from runs import ROOT, bag_of, header, parser_of, report_of, row, run_parts
+from scipy.spatial.transform import Rotation
 
+from lingbot_map.diagnosis.calibrate import WEAK_M, calibrate
 from lingbot_map.pipeline import Pipeline
+from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.settings import Settings
@@ -64,9 +67,11 @@ def weaving_bag(options, seed):
     return bag
 
 
-def stream_of(bag):
+def stream_of(bag, seconds=np.inf):
     with open_bag(bag, Settings().adapter) as opened:
-        return [Recorded(each.topic.name, each.arrival_ns, each.message) for each in opened.read(opened.topics)]
+        stream = (Recorded(each.topic.name, each.arrival_ns, each.message) for each in opened.read(opened.topics))
+        first = next(stream)
+        return [first, *takewhile(lambda each: each.arrival_ns - first.arrival_ns < seconds * 1e9, stream)]
 
 
 def error_m(folder, truth_file):
@@ -82,17 +87,13 @@ def faults(options):
     for seed in options.seeds:
         bag = weaving_bag(options, seed)
         stream, folder = stream_of(bag), options.work / "map"
-        folder.mkdir(parents=True, exist_ok=True)
         header("Fault", "ATE, m", "From the clean run, m", "Verdict", "First warning")
         for name, fault in FAULTS.items():
             if name != "none" and options.only and not any(word in name for word in options.only):
                 continue
-            pipeline = Pipeline(Settings())
-            pipeline.run([(each.msgtype, each.message) for each in fault(stream)])
-            pipeline.save(folder)
+            report = mapped(fault(stream), folder)
             if name == "none":
                 (options.work / "clean.tum").write_bytes((folder / "trajectory.tum").read_bytes())
-            report = json.loads((folder / "report.json").read_bytes())
             has_base = "tf" not in name
             truth = bag / f"groundtruth_{'base' if has_base else 'lidar'}.tum"
             apart_m = error_m(folder, options.work / "clean.tum") if has_base else ""
@@ -100,7 +101,54 @@ def faults(options):
             row(name, error_m(folder, truth), apart_m, report["verdict"].split(":")[0], warning)
 
 
+def mountings(options):
+    """`calibrate` with no transform, on a minute of a drive whose IMU is turned and shifted in time at random."""
+    header("Scene", "Seed", "Mountings", "Worst rotation, °", "Worst offset, ms", "Worst position that shows, m")
+    for scene, seed in product(options.scenes, options.seeds):
+        stream = stream_of(weaving_bag(options, seed) if scene == "weave" else bag_of(options, scene, seed), 62.0)
+        given, rng, errors = given_extrinsic(stream), np.random.default_rng(seed), []
+        for _ in range(options.count):
+            R, offset_s = Rotation.random(random_state=rng).as_matrix(), rng.uniform(-0.2, 0.2)
+            spoilt = f.together(f.without_tf, f.turned_imu(R), f.shifted(IMU, -offset_s))(stream)
+            found = calibrate([(each.msgtype, each.message) for each in spoilt], Settings())
+            miss = R.T @ found.T_imu_lidar[:3]
+            variances, axes = np.linalg.eigh(found.fit.covariance[3:6, 3:6])
+            shown = (R @ (miss[:, 3] - given[:3, 3]) @ axes)[variances < WEAK_M**2]
+            angle_deg = np.degrees(Rotation.from_matrix(miss[:, :3] @ given[:3, :3].T).magnitude())
+            errors.append((angle_deg, abs(found.offset_s - offset_s) * 1e3, np.linalg.norm(shown)))
+        row(scene, seed, options.count, *np.max(errors, axis=0).tolist())
+
+
+def given_extrinsic(stream):
+    adapter = Adapter(Settings().adapter)
+    next(adapter.captures((each.msgtype, each.message) for each in stream))
+    return adapter.extrinsic()
+
+
+def drift(options):
+    """The IMU's clock gains 60 ms over the office drive, as another's would in an hour."""
+    header("Gain over the drive, ms", "ATE, m", "Warnings")
+    bag = bag_of(options, "office", options.seeds[0])
+    stream = stream_of(bag)
+    start_ns, span_ns = stream[0].arrival_ns, stream[-1].arrival_ns - stream[0].arrival_ns
+    for gain_ms in (0, 60):
+        drifting = f.restamped(IMU, lambda ns, gain_ms=gain_ms: ns + (ns - start_ns) * gain_ms * 10**6 // span_ns)
+        report = mapped(drifting(stream), options.work / "map")
+        row(gain_ms, error_m(options.work / "map", bag / "groundtruth_base.tum"), report["warnings"])
+
+
+def mapped(stream, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    pipeline = Pipeline(Settings())
+    pipeline.run([(each.msgtype, each.message) for each in stream])
+    pipeline.save(folder)
+    return report_of(folder)
+
+
 if __name__ == "__main__":
-    parser = parser_of(__doc__, "out/faults", [], [0])
+    parser = parser_of(
+        __doc__, "out/calibration", ["weave", "office", "warehouse", "campus", "kitti_odo01_16ring"], [0]
+    )
+    parser.add_argument("--count", type=int, default=20, help="of random mountings")
     parser.add_argument("--only", nargs="+", help="words in the names of the faults to try")
-    run_parts(parser, [faults])
+    run_parts(parser, [faults, mountings, drift])

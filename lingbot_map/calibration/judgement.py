@@ -17,6 +17,7 @@ CLEAR = 4.0  # standard deviations
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
 USABLE_RAD = np.radians(5.0)
 LONGEST_SWEEP_NS = 250_000_000
+SUBJECT = 20  # characters of a note
 MUCH_LIKELIER = 0.5  # of `_likeness`
 
 
@@ -119,4 +120,6 @@ def _cure(T_imu_lidar: Floats) -> str:
 
 
 def _noted(correction: Correction, note: str, **changes: object) -> Correction:
-    return replace(correction, notes=(*correction.notes, note), **changes)  # type: ignore[arg-type]
+    """A note replaces an earlier one that begins alike, as it does each time that a clock has drifted on."""
+    others = (each for each in correction.notes if each[:SUBJECT] != note[:SUBJECT])
+    return replace(correction, notes=(*others, note), **changes)  # type: ignore[arg-type]

@@ -8,6 +8,8 @@ import numpy as np
 
 from lingbot_map.calibration.comparison import Track
 from lingbot_map.errors import InputError
+from lingbot_map.geometry.quaternion import rotvec
+from lingbot_map.geometry.se3 import inverse
 from lingbot_map.odometry.stage import Odometry
 from lingbot_map.preprocess.stage import Preprocess
 from lingbot_map.records.sensing import NO_IMU, Capture, Rig
@@ -15,7 +17,8 @@ from lingbot_map.records.tracking import Estimate, Registered
 from lingbot_map.settings import OdometrySettings, PreprocessSettings
 
 MOST_SWEEPS = 600  # that it remembers: over longer, its tilt drifts
-MOVING_M_S, MOVING_RAD_S = 0.1, 0.1
+MOVING_M_S, MOVING_RAD_S = 0.05, 0.1
+STRIDE = 5  # sweeps over which motion is judged
 LOOSE_RAD_S, LOOSE_M_S2 = 0.01, 1.0  # of the mean reading over a sweep
 
 
@@ -24,6 +27,7 @@ class Witness:
         """An IMU that aids shows the motion within a sweep, but is trusted too little to move the poses."""
         self.estimates: deque[Estimate] = deque(maxlen=MOST_SWEEPS)
         self.moving = 0  # sweeps so far, forgotten ones too
+        self._blur_m = 0.0  # summed over those
         self._preprocess, self._odometry = Preprocess(settings), Odometry(OdometrySettings())
         self._is_aided, self._T_base_lidar = is_aided, np.eye(4)
 
@@ -51,13 +55,19 @@ class Witness:
 
     def blur_m(self) -> float:
         """How far the samples lay from the map while the robot moved."""
-        return float(np.mean([each.health.residual_m for each in self.estimates if is_moving(each)] or [0.0])) + 1e-6
+        return self._blur_m / max(self.moving, 1) + 1e-6
 
     def _keep(self, sweeps: list[Registered]) -> None:
-        self.estimates.extend(each.estimate for each in sweeps)
-        self.moving += sum(is_moving(each.estimate) for each in sweeps)
+        for each in sweeps:
+            self.estimates.append(each.estimate)
+            if len(self.estimates) > STRIDE and each.estimate.health.tracking:
+                speed_m_s, rate_rad_s = pace(self.estimates[-1 - STRIDE], each.estimate)
+                if speed_m_s > MOVING_M_S or rate_rad_s > MOVING_RAD_S:
+                    self.moving += 1
+                    self._blur_m += each.estimate.health.residual_m
 
 
-def is_moving(estimate: Estimate) -> bool:
-    speed_m_s, rate_rad_s = np.linalg.norm(estimate.twist_base.reshape(2, 3), axis=1)
-    return estimate.health.tracking and bool(speed_m_s > MOVING_M_S or rate_rad_s > MOVING_RAD_S)
+def pace(first: Estimate, last: Estimate) -> tuple[float, float]:
+    """The mean speed and angular rate. Without an IMU, a single sweep's twist is too noisy to tell rest by."""
+    step, span_s = inverse(first.T_odom_base) @ last.T_odom_base, max(last.stamp_ns - first.stamp_ns, 1) * 1e-9
+    return float(np.linalg.norm(step[:3, 3])) / span_s, float(np.linalg.norm(rotvec(step))) / span_s

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lingbot_map.arrays import Floats
-from lingbot_map.calibration.witness import MOST_SWEEPS, is_moving
+from lingbot_map.calibration.witness import MOST_SWEEPS
 from lingbot_map.diagnosis import stillness
 from lingbot_map.diagnosis.finding import Finding
 from lingbot_map.diagnosis.laser import laser_findings
@@ -65,7 +65,7 @@ def _by_motion(bag: Bag, settings: Settings) -> list[Finding]:
     findings = [Finding("LiDAR", adapter.clouds.decoder.description), *_imu_findings(survey, bag.has_imu)]
     findings += [Finding("messages", f"{text}: {count}.", True) for count, text in adapter.counts() if count]
     findings += [
-        stillness.start_finding(estimates[: stillness.RESTING_SWEEPS]),
+        stillness.start_finding(estimates),
         stillness.thickness_finding(sweeps.resting),
         stillness.turn_finding(survey.best, adapter),
         *stillness.centre_findings(estimates),
@@ -108,9 +108,7 @@ class _RestingSweeps:
     def add(self, sweep: Sweep | None, estimates: deque[Estimate]) -> None:
         self._waiting.extend([sweep] if sweep else [])
         latest = list(estimates)[-stillness.RESTING_SWEEPS :]
-        if self.resting or len(latest) < stillness.RESTING_SWEEPS or any(map(is_moving, latest)):
-            return
-        if np.abs(latest[-1].T_odom_base - latest[0].T_odom_base).max() < 0.01:
+        if not self.resting and len(latest) == stillness.RESTING_SWEEPS and stillness.is_at_rest(latest):
             self.resting = [
                 each for each in self._waiting if latest[0].stamp_ns <= each.stamp_ns <= latest[-1].stamp_ns
             ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.calibration.comparison import SPAN_S, Comparison
-from lingbot_map.calibration.witness import is_moving
+from lingbot_map.calibration.witness import pace
 from lingbot_map.diagnosis.finding import Finding
 from lingbot_map.diagnosis.survey import Evidence
 from lingbot_map.preprocess.sampling import voxel_samples
@@ -15,6 +15,7 @@ from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.adapter import Adapter
 
 RESTING_SWEEPS = 10  # laid over each other
+STILL_M, STILL_RAD = 0.02, 0.01
 PATCH_M, NEAR_M, FEWEST_RETURNS = 0.5, 10.0, 30
 THICK_M = 0.04
 TURNING_RAD_S, FEWEST_TURNS = 0.2, 5
@@ -23,14 +24,17 @@ OFF_CENTRE_M = 0.1
 
 
 def start_finding(estimates: Sequence[Estimate]) -> Finding:
-    """Of the first sweeps."""
-    moving = [each for each in estimates[2:] if is_moving(each)]
-    if len(moving) < len(estimates) / 3:
+    first_second = estimates[:RESTING_SWEEPS]
+    if is_at_rest(first_second):
         return Finding("start", "The robot starts at rest.")
-    speed_m_s, rate_rad_s = np.linalg.norm(
-        np.median([each.twist_base for each in moving], axis=0).reshape(2, 3), axis=1
-    )
-    return Finding("start", f"The robot starts in motion, at {speed_m_s:.1f} m/s and {np.degrees(rate_rad_s):.0f}°/s.")
+    speed_m_s, rate_rad_s = pace(first_second[0], first_second[-1])
+    return Finding("start", f"The robot starts in motion, at {speed_m_s:.2f} m/s and {np.degrees(rate_rad_s):.0f}°/s.")
+
+
+def is_at_rest(estimates: Sequence[Estimate]) -> bool:
+    """By position and heading. Between near walls, the LiDAR alone is unsure of its tilt."""
+    T = np.array([each.T_odom_base for each in estimates])
+    return bool(np.ptp(T[:, :2, 3], axis=0).max() < STILL_M and np.ptp(T[:, :2, 0], axis=0).max() < STILL_RAD)
 
 
 def thickness_finding(resting: Sequence[Sweep]) -> Finding:

@@ -17,6 +17,9 @@ LONGEST_GAP_NS = 250_000_000  # between two samples, beyond which the IMU counts
 LONGEST_HOLD_NS = 30_000_000  # for which a reading may stand in before the first sample or after the last
 SCALE_ERROR = 0.003  # of a gyro
 SMALLEST_RANGE_RAD_S, SMALLEST_RANGE_M_S2 = 0.3, 12.0  # no IMU saturates below these
+ROCKING = (
+    0.5  # of a roll or pitch rate, the share that lasts to the next sweep: all of it would let small errors pile up
+)
 MEMORY = 0.1  # weight of one sweep in a running mean
 
 
@@ -104,6 +107,8 @@ def _inspect(readings: Floats, peaks: Floats, saturated: Bools) -> float:
 
 
 def _coasting(belief: Belief) -> ImuSamples:
-    """The reading that keeps the velocity and the rate constant in the body's frame, in a world without gravity."""
-    force = skew(belief.rate) @ (belief.state.velocity @ belief.state.R_odom_imu)
-    return ImuSamples(np.array([belief.stamp_ns]), belief.rate[None], force[None], np.zeros(1), np.zeros(1))
+    """The reading that keeps the velocity and the yaw rate in the body's frame, in a world without gravity."""
+    up = belief.state.R_odom_imu[2]
+    rate = ROCKING * belief.rate + (1 - ROCKING) * (belief.rate @ up) * up
+    force = skew(rate) @ (belief.state.velocity @ belief.state.R_odom_imu)
+    return ImuSamples(np.array([belief.stamp_ns]), rate[None], force[None], np.zeros(1), np.zeros(1))

@@ -1,0 +1,157 @@
+import json
+import shlex
+from dataclasses import replace
+
+import faults as f
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+from tracking import route, wave
+
+from lingbot_map.calibration.comparison import Track
+from lingbot_map.calibration.fit import best_fit
+from lingbot_map.cli.diagnosing import print_calibration, print_check
+from lingbot_map.errors import InputError
+from lingbot_map.formats.settings_file import read_settings
+from lingbot_map.geometry.se3 import inverse, pose
+from lingbot_map.pipeline import Pipeline
+from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.sensors.messages import IMU
+from lingbot_map.settings import Settings
+from lingbot_map.simulation.devices import LAST_PACKET_NS, Imu, Vlp16
+from lingbot_map.simulation.drive import START_NS, Drive
+from lingbot_map.simulation.laser_messages import odometry_message
+from lingbot_map.simulation.messages import Recorded, write_bag
+
+
+def weave(times_s):
+    """From rest at 1.2 s, along the hall's south side."""
+    going = np.clip(times_s - 1.2, 0.0, None)
+    way = going - 0.6 * np.tanh(going / 0.6)
+    swerve = np.tanh(way) * 0.35 * np.sin(2 * way)
+    return route(lambda _: way - 3, lambda _: swerve - 3, 0, 0, 0, lambda _: 0.6 * np.tanh(way) * np.cos(2 * way))(way)
+
+
+DRIVE = Drive(6.5, route=weave, imu=Imu(rate_hz=100))
+T_IMU_LIDAR = inverse(DRIVE.T_base_imu) @ DRIVE.T_base_lidar
+
+
+@pytest.fixture(scope="module")
+def stream():
+    return list(DRIVE.messages())
+
+
+def mapped(stream, folder):
+    """The report, and the error of each position and of the last pose's z axis."""
+    pipeline = Pipeline(Settings(), draws_map=False)
+    pipeline.run([(each.msgtype, each.message) for each in stream])
+    pipeline.save(folder)
+    report, rows = json.loads((folder / "report.json").read_bytes()), np.loadtxt(folder / "trajectory.tum")
+    truth = DRIVE.T_world_base(np.rint(rows[:, 0] * 1e9).astype(np.int64))
+    truth = truth @ DRIVE.T_base_lidar if report["base_frame"] == "velodyne" else truth
+    errors_m = np.linalg.norm(rows[:, 1:4] - rows[0, 1:4] - (truth - truth[0])[:, :3, 3], axis=1)
+    return report, errors_m, 1 - Rotation.from_quat(rows[-1, 4:]).as_matrix()[2, 2]
+
+
+def degrees_between(R, other):
+    return np.degrees(Rotation.from_matrix(R[:3, :3] @ other[:3, :3].T).magnitude())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_fit_finds_any_mount_offset_and_unit_from_true_poses(seed):
+    rng = np.random.default_rng(seed)
+    T_lidar_imu = pose(Rotation.random(random_state=seed).as_matrix(), rng.uniform(-0.4, 0.4, 3))
+    offset_ns, unit = round(rng.uniform(-0.4, 0.4) * 1e9), [1.0, np.pi / 180][seed % 2]
+    moving = route(wave(2, 0.2), wave(1, 0.31), 0, wave(0.1, 0.7), wave(0.1, 0.53), wave(1, 0.23))
+    stamps_ns = np.arange(2000) * 10**7
+    gyro, accel = Imu().readings(lambda t: moving(t) @ T_lidar_imu, stamps_ns * 1e-9, rng)
+    imu = ImuSamples(stamps_ns - offset_ns, gyro / unit, accel, np.zeros(2000), np.zeros(2000))
+    fit = best_fit(Track(stamps_ns[::10], moving(stamps_ns[::10] * 1e-9), np.ones(200, bool)), imu, [0], np.zeros(3))
+    assert degrees_between(fit.T_imu_lidar, inverse(T_lidar_imu)) < 0.1
+    assert_allclose(fit.T_imu_lidar[:3, 3], inverse(T_lidar_imu)[:3, 3], atol=0.01)
+    assert (fit.offset_ns, fit.gyro_unit) == (pytest.approx(offset_ns, abs=5e5), unit)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (
+            f.together(f.readings(180 / np.pi, 1 / 9.81), f.without_tf),
+            ["degrees per second", "No transform", "gives g"],
+        ),
+        (f.turned_clouds(f.turn("x", 180)), ["LiDAR's mount is off by 180°"]),
+        (f.together(f.turned_imu(f.turn("z", 90)), f.shifted(IMU, 0.05)), ["IMU's mount is off by", "adds -0.05"]),
+        (f.shifted(IMU, 2.7e8), ["adds -270000000.00"]),
+        (f.readings(gyro=0.5), ["IMU is left out"]),
+        (f.readings(accel=-1), ["IMU is left out"]),
+    ],
+    ids=["units and no tf", "cloud upside down", "IMU turned and late", "years apart", "wrong scale", "wrong sign"],
+)
+def test_a_wrong_imu_is_corrected_or_left_out_and_named(stream, tmp_path, fault, words):
+    report, errors_m, tilt = mapped(fault(stream), tmp_path)
+    assert all(word in " ".join(report["warnings"]) for word in words), report["warnings"]
+    assert (report["failed"], report["sweeps"]) == (False, DRIVE.sweep_count)
+    assert errors_m.max() < 0.03
+    assert tilt < 1e-3
+
+
+def test_a_sound_imu_is_not_even_tried(stream, tmp_path, monkeypatch):
+    monkeypatch.delattr("lingbot_map.calibration.trial.Trial")
+    report, errors_m, _ = mapped(stream, tmp_path)
+    assert report["warnings"] == []
+    assert errors_m.max() < 0.03
+
+
+class Rendered(Vlp16):
+    def sweep(self, boxes, route_of_lidar, start_s, rng):
+        return super().sweep(boxes, lambda t: route_of_lidar(0 * t + start_s + LAST_PACKET_NS * 1e-9), start_s, rng)
+
+
+@pytest.mark.parametrize("is_snapshot", [False, True])
+def test_the_motion_tells_a_snapshot_from_a_sweep_without_times(stream, tmp_path, is_snapshot):
+    stream = list(replace(DRIVE, lidar=Rendered()).messages()) if is_snapshot else stream
+    report, errors_m, _ = mapped(f.without_point_times(stream), tmp_path)
+    assert ("to be a snapshot" in " ".join(report["warnings"])) == is_snapshot
+    assert errors_m.max() < 0.03
+
+
+def printed(command, stream, folder, capsys, as_json=True):
+    write_bag(folder, stream)
+    command(folder, Settings(), as_json)
+    return json.loads(capsys.readouterr().out) if as_json else capsys.readouterr().out
+
+
+def test_calibrate_prints_settings_that_load_and_says_what_was_hidden(stream, tmp_path, capsys):
+    R = f.turn("xyz", 170, 40, -100)
+    spoilt = f.together(f.without_tf, f.turned_imu(R), f.shifted(IMU, 0.13))(stream)
+    text = printed(print_calibration, spoilt, tmp_path / "bag", capsys, as_json=False)
+    (tmp_path / "pasted.yaml").write_text(text[text.index("/**") : text.index("Or the mount")])
+    found = read_settings(tmp_path / "pasted.yaml", ()).adapter
+    assert degrees_between(Rotation.from_quat(found.quat_imu_lidar_xyzw).as_matrix(), R @ T_IMU_LIDAR[:3, :3]) < 0.5
+    assert found.imu_time_offset_s == pytest.approx(-0.13, abs=0.002)
+    assert_allclose((found.xyz_imu_lidar_m @ R)[:2], T_IMU_LIDAR[:2, 3], atol=0.03)
+    assert "does not show, and is left at 0" in text
+    assert shlex.split(text.splitlines()[-1])[-4:] == ["--frame-id", "imu_link", "--child-frame-id", "velodyne"]
+
+
+def test_calibrate_refuses_a_robot_that_stands_still(stream, tmp_path, capsys):
+    with pytest.raises(InputError, match="hardly moves"):
+        printed(print_calibration, f.left_out(IMU, 1.2)(stream[:140]), tmp_path / "bag", capsys)
+
+
+def test_check_finds_no_fault_in_a_sound_bag_but_measures_the_wheels(stream, tmp_path, capsys):
+    stamps_ns = START_NS + np.arange(330) * 20_000_000
+    rolled = DRIVE.T_world_base(stamps_ns) * np.array([1, 1, 1, 1.015])
+    wheels = [Recorded("/odom", ns, odometry_message(T, ns)) for ns, T in zip(stamps_ns.tolist(), rolled, strict=True)]
+    result = printed(print_check, sorted(stream + wheels, key=lambda each: each.arrival_ns), tmp_path / "bag", capsys)
+    said = " ".join(each["text"] for each in result["findings"])
+    assert result["faults"] == []
+    assert {each["name"]: each["rate_hz"] for each in result["topics"]}["/imu/data"] == 100
+    assert all(words in said for words in ("starts at rest", "Walls hold still", "cm thick", "scale error of +1."))
+
+
+def test_check_names_each_fault(stream, tmp_path, capsys):
+    spoilt = f.together(f.readings(accel=1 / 9.81), f.shifted(IMU, 0.1), f.left_out(IMU, 0.3, 0.7))(stream)
+    faults = " ".join(printed(print_check, spoilt, tmp_path / "bag", capsys)["faults"])
+    assert all(words in faults for words in ("gives g", "adds -0.1", "Walls swim", "/imu/data has gaps: 1")), faults
