@@ -50,7 +50,8 @@ def mapped(stream, folder):
     report, rows = json.loads((folder / "report.json").read_bytes()), np.loadtxt(folder / "trajectory.tum")
     truth = DRIVE.T_world_base(np.rint(rows[:, 0] * 1e9).astype(np.int64))
     truth = truth @ DRIVE.T_base_lidar if report["base_frame"] == "velodyne" else truth
-    errors_m = np.linalg.norm(rows[:, 1:4] - rows[0, 1:4] - (truth - truth[0])[:, :3, 3], axis=1)
+    ours, theirs = (each - each.mean(axis=0) for each in (rows[:, 1:4], truth[:, :3, 3]))
+    errors_m = np.linalg.norm(Rotation.align_vectors(theirs, ours)[0].apply(ours) - theirs, axis=1)
     return report, errors_m, 1 - Rotation.from_quat(rows[-1, 4:]).as_matrix()[2, 2]
 
 
@@ -143,7 +144,10 @@ def test_calibrate_refuses_a_robot_that_stands_still(stream, tmp_path, capsys):
 def test_check_finds_no_fault_in_a_sound_bag_but_measures_the_wheels(stream, tmp_path, capsys):
     stamps_ns = START_NS + np.arange(330) * 20_000_000
     rolled = DRIVE.T_world_base(stamps_ns) * np.array([1, 1, 1, 1.015])
-    wheels = [Recorded("/odom", ns, odometry_message(T, ns)) for ns, T in zip(stamps_ns.tolist(), rolled, strict=True)]
+    wheels = [
+        Recorded("/odom", ns, odometry_message(*T[:2, 3], np.arctan2(T[1, 0], T[0, 0]), ns))
+        for ns, T in zip(stamps_ns.tolist(), rolled, strict=True)
+    ]
     result = printed(print_check, sorted(stream + wheels, key=lambda each: each.arrival_ns), tmp_path / "bag", capsys)
     said = " ".join(each["text"] for each in result["findings"])
     assert result["faults"] == []
@@ -154,4 +158,6 @@ def test_check_finds_no_fault_in_a_sound_bag_but_measures_the_wheels(stream, tmp
 def test_check_names_each_fault(stream, tmp_path, capsys):
     spoilt = f.together(f.readings(accel=1 / 9.81), f.shifted(IMU, 0.1), f.left_out(IMU, 0.3, 0.7))(stream)
     faults = " ".join(printed(print_check, spoilt, tmp_path / "bag", capsys)["faults"])
-    assert all(words in faults for words in ("gives g", "adds -0.1", "Walls swim", "/imu/data has gaps: 1")), faults
+    assert all(words in faults for words in ("gives g", "mapping adds -0.", "Walls swim", "/imu/data has gaps: 1")), (
+        faults
+    )

@@ -16,24 +16,26 @@ from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
 CLEAR = 4.0  # standard deviations
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
 USABLE_RAD = np.radians(5.0)
-LONGEST_SWEEP_NS = 250_000_000
 SUBJECT = 20  # characters of a note
 MUCH_LIKELIER = 0.5  # of `_likeness`
 
 
-def with_clock(correction: Correction, fit: Fit, times_guessed: bool) -> Correction:
-    """A cloud without point times does not say which end of its sweep is stamped, so then it is the one to move."""
-    change_ns = fit.offset_ns - correction.imu_offset_ns
-    if abs(change_ns) * 1e-9 < max(LEAST_S, CLEAR * fit.offset_sigma_s):
+def with_clock(correction: Correction, fit: Fit, guessed_ns: int) -> Correction:
+    """A cloud whose times are guessed, over `guessed_ns`, may have its stamp at the other end of its sweep."""
+    offset_ns, least_ns = fit.offset_ns, max(LEAST_S, CLEAR * fit.offset_sigma_s) * 1e9
+    change_ns = offset_ns - correction.imu_offset_ns
+    if guessed_ns and max(least_ns, guessed_ns / 2) < abs(change_ns) < 2 * guessed_ns:
+        move_ns = guessed_ns if change_ns < 0 else -guessed_ns
+        note = f"The IMU shows the clouds to be stamped at the {'start' if move_ns > 0 else 'end'} of their sweeps."
+        correction = _noted(correction, note, sweep_offset_ns=correction.sweep_offset_ns + move_ns)
+        offset_ns += move_ns
+    if abs(offset_ns - correction.imu_offset_ns) < least_ns:
         return correction
-    if times_guessed and abs(change_ns) < LONGEST_SWEEP_NS:
-        note = f"The sweeps are moved by {-change_ns * 1e-9:+.3f} s to suit the IMU. Have the driver time its points."
-        return _noted(correction, note, sweep_offset_ns=correction.sweep_offset_ns - change_ns)
     note = (
-        f"The IMU's clock is not the LiDAR's, so mapping adds {fit.offset_ns * 1e-9:+.3f} s to its stamps. "
+        f"The IMU's clock is not the LiDAR's, so mapping adds {offset_ns * 1e-9:+.3f} s to its stamps. "
         "Stamp both by one clock, or set adapter.imu_time_offset_s."
     )
-    return _noted(correction, note, imu_offset_ns=fit.offset_ns)
+    return _noted(correction, note, imu_offset_ns=offset_ns)
 
 
 def with_snapshots(correction: Correction) -> Correction:

@@ -61,7 +61,7 @@ class CalibratingAdapter(Adapter):
             return
         from lingbot_map.calibration.trial import Trial
 
-        doubts_times = self._recent[-1].sweep.times_guessed and not self._has_tried
+        doubts_times = self._recent[-1].sweep.times_guessed
         self._trial, self._has_tried = Trial(self, self._settings.preprocess, doubts_times), True
         self._is_young = self.clouds.count < YOUNG_SWEEPS
         for capture in self._recent:
@@ -88,4 +88,10 @@ class CalibratingAdapter(Adapter):
         if after is not before:
             self.correct(after)
             self._recent.clear()
-            self.wants_restart = self._is_young or after.T_imu_lidar is not before.T_imu_lidar
+            self.wants_restart = self._is_young or _is_other_sensor(after, before)
+
+
+def _is_other_sensor(after: Correction, before: Correction) -> bool:
+    """A clock may drift, but a mount, a unit or a kind of cloud was wrong from the start."""
+    kinds = [(each.gyro_unit, each.is_snapshot) for each in (after, before)]
+    return after.T_imu_lidar is not before.T_imu_lidar or kinds[0] != kinds[1]

@@ -15,7 +15,7 @@ from lingbot_map.settings import PreprocessSettings
 
 LOOK_EVERY, PATIENCE = 25, 300  # sweeps in motion
 SURE_RAD, SURE_S = np.radians(1.0), 0.003
-SHARPER = 1.05  # the ratio of residuals that tells a snapshot from a sweep
+TURNS, AS_SHARP = 20, 0.97  # sweeps in turns, and the ratio of their residuals, that tell a snapshot from a sweep
 RELIABLE_SHARE = 0.95  # of its sweeps that a witness must have tracked, to be believed against the IMU
 LOG_MARGIN_NS = 8_000_000_000
 
@@ -26,10 +26,10 @@ class Trial:
     def __init__(self, adapter: Adapter, settings: PreprocessSettings, doubts_times: bool) -> None:
         self._adapter, self.imu = adapter, NO_IMU
         self._as_timed, self._as_snapshots = Witness(settings), Witness(settings) if doubts_times else None
-        self._looked_at, self._times_guessed = 0, False
+        self._looked_at = self._guessed_ns = 0  # the latter is how long a sweep takes, if its times are guessed
 
     def add(self, capture: Capture) -> None:
-        self._times_guessed = capture.sweep.times_guessed
+        self._guessed_ns = -round(float(capture.sweep.times_s.min()) * 1e9) * capture.sweep.times_guessed
         self._as_timed.add(capture)
         if self._as_snapshots:
             self._as_snapshots.add(replace(capture, sweep=self._adapter.clouds.as_snapshot(capture.sweep)))
@@ -48,7 +48,8 @@ class Trial:
 
     @property
     def shows_snapshots(self) -> bool:
-        return self._sharpness() > SHARPER
+        """A tie says so too: odometry can undo times that a snapshot was given, but cannot make up for missing ones."""
+        return (self._sharpness() or 0.0) > AS_SHARP
 
     @property
     def is_overdue(self) -> bool:
@@ -62,7 +63,7 @@ class Trial:
         return True
 
     def is_conclusive(self, fit: Fit | None) -> bool:
-        if self._as_snapshots and 1 / SHARPER < self._sharpness() < SHARPER:
+        if self._as_snapshots and self._sharpness() is None:
             return False
         if fit is None:
             return not len(self.imu.stamps_ns)
@@ -93,7 +94,7 @@ class Trial:
             )
         if fit.shows_turns:
             correction = judgement.with_gyro_unit(correction, fit)
-        correction = judgement.with_clock(correction, fit, self._times_guessed and not correction.is_snapshot)
+        correction = judgement.with_clock(correction, fit, 0 if correction.is_snapshot else self._guessed_ns)
         if adapter.lacks_extrinsic:
             return judgement.with_new_mount(correction, fit)
         moves_lidar = {adapter.imu.frame: True, adapter.clouds.frame: False}.get(adapter.rig.base_frame)
@@ -103,8 +104,10 @@ class Trial:
         healths = [each.health for each in self.witness.estimates]
         return sum(each.tracking and each.degeneracy < 1 for each in healths) > RELIABLE_SHARE * len(healths)
 
-    def _sharpness(self) -> float:
-        """How much better the clouds fit together as snapshots."""
-        if self._as_snapshots is None or not (self._as_timed.moving and self._as_snapshots.moving):
-            return 1.0
-        return self._as_timed.blur_m() / self._as_snapshots.blur_m()
+    def _sharpness(self) -> float | None:
+        """How much better the clouds fit together as snapshots, if the robot has turned enough to tell."""
+        if self._as_snapshots is None or len(self._as_timed.blurs_m) < TURNS:
+            return None
+        if len(self._as_snapshots.blurs_m) < TURNS / 2:  # it is lost
+            return 0.0
+        return float(np.mean(self._as_timed.blurs_m) / (np.mean(self._as_snapshots.blurs_m) + 1e-9))

@@ -18,6 +18,7 @@ from lingbot_map.settings import OdometrySettings, PreprocessSettings
 
 MOST_SWEEPS = 600  # that it remembers: over longer, its tilt drifts
 MOVING_M_S, MOVING_RAD_S = 0.05, 0.1
+TURNING_RAD_S = 0.15
 STRIDE = 5  # sweeps over which motion is judged
 LOOSE_RAD_S, LOOSE_M_S2 = 0.01, 1.0  # of the mean reading over a sweep
 
@@ -27,7 +28,7 @@ class Witness:
         """An IMU that aids shows the motion within a sweep, but is trusted too little to move the poses."""
         self.estimates: deque[Estimate] = deque(maxlen=MOST_SWEEPS)
         self.moving = 0  # sweeps so far, forgotten ones too
-        self._blur_m = 0.0  # summed over those
+        self.blurs_m: deque[float] = deque(maxlen=MOST_SWEEPS)  # how far the samples lay from the map, in turns
         self._preprocess, self._odometry = Preprocess(settings), Odometry(OdometrySettings())
         self._is_aided, self._T_base_lidar = is_aided, np.eye(4)
 
@@ -53,10 +54,6 @@ class Witness:
             np.array([each.health.degeneracy < 1 for each in tracked], bool),
         )
 
-    def blur_m(self) -> float:
-        """How far the samples lay from the map while the robot moved."""
-        return self._blur_m / max(self.moving, 1) + 1e-6
-
     def _keep(self, sweeps: list[Registered]) -> None:
         for each in sweeps:
             self.estimates.append(each.estimate)
@@ -64,7 +61,8 @@ class Witness:
                 speed_m_s, rate_rad_s = pace(self.estimates[-1 - STRIDE], each.estimate)
                 if speed_m_s > MOVING_M_S or rate_rad_s > MOVING_RAD_S:
                     self.moving += 1
-                    self._blur_m += each.estimate.health.residual_m
+                if rate_rad_s > TURNING_RAD_S:
+                    self.blurs_m.append(each.estimate.health.residual_m)
 
 
 def pace(first: Estimate, last: Estimate) -> tuple[float, float]:

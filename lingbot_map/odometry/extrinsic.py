@@ -24,14 +24,16 @@ class ExtrinsicGate:
     """While closed, it keeps the extrinsic's uncertainty out of the filter, where no update can then move it."""
 
     def __init__(self) -> None:
-        self._withheld: Floats | None = np.diag(TAPE_MEASURE**2)
+        self._withheld = np.diag(TAPE_MEASURE**2)
 
     def apply(self, belief: Belief, inertial: bool) -> Belief:
+        """The belief itself shows whether the gate is open: a search may have brought back an older one."""
         revealing, P = inertial and belief.rate @ belief.rate > REVEALING_RATE_RAD_S**2, belief.covariance
-        if revealing and self._withheld is not None:
+        is_open = P[MOUNT.start, MOUNT.start] > 0
+        if revealing and not is_open:
             effects = mount_effects(belief)
-            P, self._withheld = P + effects @ self._withheld @ effects.T, None
-        elif not revealing and self._withheld is None:
+            P = P + effects @ self._withheld @ effects.T
+        elif is_open and not revealing:
             self._withheld = P[MOUNT, MOUNT]
             P = P - P[:, MOUNT] @ np.linalg.solve(P[MOUNT, MOUNT], P[MOUNT])
             P[MOUNT] = P[:, MOUNT] = 0.0
