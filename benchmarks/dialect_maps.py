@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,7 @@ from runs import ROOT, header, report_of, row
 
 from lingbot_map.cli.jobs import Job
 from lingbot_map.settings import Settings
+from lingbot_map.simulation.devices import LAST_PACKET_NS, Vlp16
 from lingbot_map.simulation.drive import START_NS, Drive
 from lingbot_map.simulation.routes import Loop, poses
 
@@ -27,6 +29,14 @@ def weaving(times_s):
     angles = np.zeros((len(times_s), 3))
     angles[:, 2] = 0.44 * np.sin(3.0 * times_s) * (0.5 - 0.5 * np.cos(np.pi * np.clip((times_s - 1.0) / 1.5, 0, 1)))
     return Loop()(times_s) @ poses(np.zeros_like(angles), angles)
+
+
+class SnapshotLidar(Vlp16):
+    """As in a simulator: the whole sweep is rendered at its stamp."""
+
+    def sweep(self, boxes, route_of_lidar, start_s, rng):
+        stamp_s = start_s + LAST_PACKET_NS * 1e-9
+        return super().sweep(boxes, lambda times_s: route_of_lidar(np.full_like(times_s, stamp_s)), start_s, rng)
 
 
 def cut_short(write):
@@ -50,6 +60,8 @@ def main():
     variants |= CONTAINERS | {f"{name}, cut short": cut_short(CONTAINERS[name]) for name in CUT}
     variants["pcap, without the IMU"] = write_pcap
     drive = Drive(duration_s=10.0, route=weaving)
+    snapshots, gazebo = replace(drive, lidar=SnapshotLidar()), in_dialect(DIALECTS["ring by ring"])
+    variants["a simulator's snapshots"] = lambda folder, _: gazebo(folder, snapshots.messages())
     stream = list(drive.messages())
     header("Variant", "Sweeps", "ATE, m", "From the clean run, m", "First warning")
     with TemporaryDirectory() as work:

@@ -9,6 +9,7 @@ import argparse
 import inspect
 import json
 import os
+import shutil
 import sqlite3
 import sys
 import warnings
@@ -82,6 +83,7 @@ def cloud_seeds(names):
 
 def saved_project():
     if not (options.work / "map").exists():
+        shutil.rmtree(options.work / "bag", ignore_errors=True)
         write_bag(options.work / "bag", Drive(1.5, route=Loop(rest_s=None)).messages())
         run("-m", "lingbot_map", "build", options.work / "bag", "-o", options.work / "map")
     return options.work / "map" / PROJECT_FILE
@@ -137,6 +139,8 @@ def main():
         "records": (read_record, lambda: [bytes([row, 1, 1]) for row in range(8)]),
         "file": (read_file, lambda: [saved_project().read_bytes()]),
     }[options.target]
+    if target is not decode:
+        saved_project()  # before the clock runs
     corpus = options.work / options.target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds()):

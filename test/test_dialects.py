@@ -1,10 +1,23 @@
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from dialects import DIALECTS, TIMED, UNTIMED, Turn, clouds, dense, rewritten, write_pcap, write_ros1, write_rosbag2
+from dialects import (
+    DIALECTS,
+    TIMED,
+    UNTIMED,
+    Turn,
+    clouds,
+    dense,
+    rewritten,
+    sliced,
+    write_pcap,
+    write_ros1,
+    write_rosbag2,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lingbot_map.errors import InputError
@@ -128,6 +141,20 @@ def test_what_does_not_spin_is_left_alone(stream):
         decoder = CloudDecoder()
         sweep = decoder.decode(*clouds(turn.end_ns, each))
         assert (sweep.stamp_ns, sweep.times_guessed, sweep.times_s.any(), decoder.untimed) == (turn.end_ns, 0, 0, 1)
+
+
+@pytest.mark.parametrize("count", [3, 76])
+def test_slices_down_to_single_packets_are_joined_into_turns(stream, clean, count):
+    sweeps = heard(rewritten(stream[:3], partial(sliced, count=count)))
+    assert_allclose(rows(sweeps), rows(clean[:3]), atol=2e-6, rtol=0)
+    assert_allclose([each.times_s.min() for each in sweeps[:2]], -0.1, atol=0.002)
+
+
+def test_brief_clouds_that_do_not_go_round_are_gathered_for_a_tenth_of_a_second(stream):
+    turn = Turn(stream[0].message)
+    points = dense(turn.laid_out("time:f4@12", time=turn.elapsed_s / 10.1)[::20])
+    sent = [stream[0]._replace(message=clouds(START_NS + 10**7 * at, points)[0]) for at in range(30)]
+    assert [len(each.points) for each in heard(sent)] == [10 * points.size] * 3
 
 
 def test_a_narrow_view_is_no_slice(stream):
