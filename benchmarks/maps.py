@@ -7,9 +7,11 @@ It needs the yardstick's requirements, rko-lio for `speed` and Open3D for `cloud
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import map_stress
 import numpy as np
@@ -59,11 +61,15 @@ def street(options):
 
 
 def speed(options):
+    """Both run at once on one core, so that they meet the same machine, and no thread spins while it waits."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     build(bag_of(options, STREET), options.work / STREET)  # compiles
     header("Scene", "Grid, ms", "RKO-LIO, ms", "Ratio", "`build`, s", "RKO-LIO's script, s", "Ratio", "Peak MB")
     for scene in options.scenes:
         bag, folder = bag_of(options, scene), options.work / f"{scene}_0"
-        ours, theirs = build(bag, folder), run(ROOT / "benchmarks" / "peers.py", "rko-lio", bag)
+        with ThreadPoolExecutor() as pool:
+            peer = pool.submit(run, ROOT / "benchmarks" / "peers.py", "rko-lio", bag)
+            ours, theirs = build(bag, folder), peer.result()
         grid_ms = report_of(folder)["cpu_ms_per_sweep"]["occupancy"]
         peer_ms = json.loads(re.search(r"^{.*}$", theirs.output, re.MULTILINE)[0])["cpu_ms_per_sweep"]
         whole = ours.cpu_s, theirs.cpu_s, ours.cpu_s / theirs.cpu_s
