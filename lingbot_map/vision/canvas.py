@@ -12,10 +12,12 @@ from lingbot_map.records.vision import Pixels, Shot
 
 CELL_RAD = 0.01  # of the depth image
 NEAREST_M = 0.3
+GROUND_STRIDE = 3  # most points are ground, and it seldom hides anything
 SAME_M, SAME_SHARE = (
     0.2,
     0.04,
 )  # a point lies on what is nearest if it is no farther behind, plus this share of its depth
+SAME_GROUND_M = 0.1
 OUTLINE_SHARE = 1.5  # what lies beside a point is background if it is this many times as far
 ALIKE = 60  # colours, by the sum of their channels' differences
 GLARE = 200  # at least two channels are brighter in the sky
@@ -58,7 +60,7 @@ def block(canvas: Canvas, points: Floats32, cover: Cover) -> None:
     depths_m, per_px = canvas.depths_m, 1 / (CELL_RAD * canvas.focal_px)
     for i in range(len(points)):
         x, y, depth_m = _projected(canvas, vector(points[i]))
-        if depth_m < NEAREST_M:
+        if depth_m < NEAREST_M or (points[i, 3] and i % GROUND_STRIDE):
             continue
         radius_m = cover.radius_m + cover.radius_rad * depth_m
         if points[i, 3]:
@@ -66,8 +68,9 @@ def block(canvas: Canvas, points: Floats32, cover: Cover) -> None:
         x, y, reach, nearest_m = x * per_px, y * per_px, radius_m / (depth_m * CELL_RAD), np.float32(depth_m)
         if -reach < x < depths_m.shape[1] + reach and -reach < y < depths_m.shape[0] + reach:
             for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, depths_m.shape[0])):
-                for column in range(max(int(x - reach), 0), min(int(x + reach) + 1, depths_m.shape[1])):
-                    depths_m[row, column] = min(depths_m[row, column], nearest_m)
+                cells = depths_m[row, max(int(x - reach), 0) : int(x + reach) + 1]
+                for k in range(len(cells)):
+                    cells[k] = min(cells[k], nearest_m)
 
 
 @lean_kernel
@@ -78,15 +81,16 @@ def sample(canvas: Canvas, points: Floats32, cover: Cover, sums: Floats32) -> No
         x, y, depth_m = _projected(canvas, vector(points[i]))
         if not (depth_m > NEAREST_M and 1 <= x < rgb.shape[1] - 1 and 1 <= y < rgb.shape[0] - 1):
             continue
-        if canvas.depths_m[int(y * per_px), int(x * per_px)] < depth_m * (1 - SAME_SHARE) - SAME_M:
+        behind_m = depth_m - canvas.depths_m[int(y * per_px), int(x * per_px)]
+        if behind_m > (SAME_GROUND_M if points[i, 3] else SAME_M + SAME_SHARE * depth_m):
             continue
         colour = _colour(rgb, x, y)
         weight = (colour @ colour > 0) / depth_m**2
-        is_glaring = (colour.x > GLARE) + (colour.y > GLARE) + (colour.z > GLARE) >= 2
-        beside_px = (cover.radius_m / depth_m + cover.radius_rad + 2 * CELL_RAD) * canvas.focal_px
-        if not points[i, 3] and _is_like_background(canvas, Vector(x, y, depth_m), beside_px):
-            weight *= 0.0 if is_glaring else DOUBTFUL
-        weight *= DOUBTFUL if is_glaring else 1.0
+        if not points[i, 3]:
+            is_glaring = (colour.x > GLARE) + (colour.y > GLARE) + (colour.z > GLARE) >= 2
+            beside_px = (cover.radius_m / depth_m + cover.radius_rad + 2 * CELL_RAD) * canvas.focal_px
+            doubts = is_glaring + _is_like_background(canvas, Vector(x, y, depth_m), beside_px)
+            weight *= (1.0, DOUBTFUL, 0.0)[doubts]
         for channel in range(3):
             sums[i, channel] += weight * colour[channel]
         sums[i, 3] += weight

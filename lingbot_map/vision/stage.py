@@ -14,7 +14,7 @@ from lingbot_map.vision.lens import Lens
 IMAGE_NS, VIEW_NS, PICTURE_NS = 25_000_000, 75_000_000, 190_000_000  # the least time between two of each
 LONGEST_GAP_NS = 600_000_000  # across which features are followed
 DARK, USUAL_GREY = 12.0, 110.0  # mean grey levels
-BLURRED = 0.1  # fine detail over coarse
+BLURRED, MEMORY = 0.55, 0.01  # the least sharpness, as a share of the usual; the weight of one image in that
 
 cv2.setNumThreads(1)  # its threads cost more CPU than they save time, and no stage's meter would count them
 
@@ -27,6 +27,7 @@ class Camera:
         self._features = Features()
         self._half: Pixels = np.zeros((0, 0), np.uint8)  # the latest image, grey and at half its size
         self._image_ns = self._view_ns = self._picture_ns = 0
+        self._sharpness = 0.0  # fine detail over coarse, as a running mean
         self._skipped = Counter[str]()
 
     def add(self, message: Message | None) -> View | None:
@@ -52,8 +53,7 @@ class Camera:
         grey: Pixels = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
         brightness = cv2.mean(grey)[0]
         grey = np.asarray(cv2.convertScaleAbs(grey, alpha=USUAL_GREY / max(brightness, DARK)))  # as exposure changes
-        earlier, self._half = self._half, np.asarray(cv2.pyrDown(grey))
-        flaw = _flaw(brightness, self._half, earlier)
+        flaw = self._flaw(brightness, np.asarray(cv2.pyrDown(grey)))
         if flaw or not 0 < stamp_ns - self._image_ns <= LONGEST_GAP_NS:
             features.forget()
         self._image_ns = stamp_ns
@@ -81,14 +81,18 @@ class Camera:
             self._features.forget()
         return self._lens[1]
 
+    def _flaw(self, brightness: float, half: Pixels) -> str:
+        """Blur is judged against the images before, as some cameras are always soft."""
+        earlier, self._half = self._half, half
+        if brightness < DARK:
+            return "they were too dark"
+        if np.array_equal(half, earlier):
+            return "they repeated the one before"
+        sharpness = _detail(half) / (_detail(cv2.pyrDown(cv2.pyrDown(half))) + 1e-9)
+        usual = self._sharpness or sharpness
+        self._sharpness = usual + MEMORY * (min(sharpness, 1.0) - usual)
+        return "they were blurred" if sharpness < BLURRED * min(usual, 1.0) else ""
 
-def _flaw(brightness: float, half: Pixels, earlier: Pixels) -> str:
-    if brightness < DARK:
-        return "they were too dark"
-    if np.array_equal(half, earlier):
-        return "they repeated the one before"
-    quarter = cv2.pyrDown(half)
-    fine, coarse = (
-        cv2.norm(cv2.Laplacian(each, cv2.CV_16S), cv2.NORM_L1) / each.size for each in (half, cv2.pyrDown(quarter))
-    )
-    return "they were blurred" if fine < BLURRED * coarse else ""
+
+def _detail(grey: np.ndarray) -> float:
+    return float(cv2.norm(cv2.Laplacian(grey, cv2.CV_16S)) / np.sqrt(grey.size))

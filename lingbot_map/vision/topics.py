@@ -17,7 +17,7 @@ def is_rectified(image_topic: str) -> bool:
 
 def is_depth(image_topic: str) -> bool:
     """A depth camera's namespace may have the word too, but its colour topic then says what it is."""
-    return bool(re.search(r"(depth|disparity)(?!.*(rgb|colou?r))", image_topic.lower()))
+    return bool(re.search(r"(depth|disparity)(?!.*/(rgb|colou?r)/)", image_topic.lower()))
 
 
 def preference(image_topic: str) -> tuple[bool, bool, str]:

@@ -32,10 +32,6 @@ class Credit:
         self._merits = self._strikes = 0
 
     @property
-    def is_banned(self) -> bool:
-        return self._views < self._banned_until
-
-    @property
     def is_proven(self) -> bool:
         return self._merits >= PROBATION
 
@@ -57,9 +53,11 @@ class Credit:
         """Whether its pictures are fit to colour the map."""
         return self._fits_lately and not self.has_failed
 
-    def count_view(self) -> None:
-        self._refused += self.is_banned or not self._fits_lately
-        self._views += 1
+    def admits_view(self, is_firm: bool) -> bool:
+        """A camera that has failed is tried again only where the LiDAR sees the motion for itself."""
+        is_banned = self._views < self._banned_until or (self.has_failed and not is_firm)
+        self._views, self._refused = self._views + 1, self._refused + (is_banned or not self._fits_lately)
+        return not is_banned
 
     def allows(self, is_inlier: Bools, calibration: Floats) -> bool:
         """Judge an update by its tracks, and by where it would lead."""
@@ -70,12 +68,11 @@ class Credit:
         self._all += MEMORY * (total - self._all)
         return self._fits_lately and fitting >= max(self._least_share * total, min(FEWEST_INLIERS, total))
 
-    def fails_probation(self, has_fitted: bool, surprise: float, is_moving: bool, is_firm: bool) -> bool:
-        """After a ban, only a place where the LiDAR sees the motion for itself can clear the camera."""
+    def fails_probation(self, has_fitted: bool, surprise: float, is_moving: bool) -> bool:
         if self.is_proven:
             return False
         if has_fitted and surprise < WILDEST:
-            self._merits += is_moving and (is_firm or not self._banned_until)
+            self._merits += is_moving
         else:
             self._strikes += 1
         if self._strikes < STRIKES + self._merits / 2:

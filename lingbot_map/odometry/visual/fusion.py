@@ -59,8 +59,7 @@ class Fusion:
             if age_s < 0:
                 self._waiting.append(view)
                 continue
-            self.credit.count_view()
-            if age_s > OLDEST_S or view.stamp_ns <= self._views_ns[-1] or self.credit.is_banned:
+            if age_s > OLDEST_S or view.stamp_ns <= self._views_ns[-1] or not self.credit.admits_view(is_firm):
                 continue
             residuals += self._judge(self._add(view, age_s, inputs), local_map, is_firm)
             if view.picture and health.tracking and self.credit.is_good:
@@ -115,7 +114,7 @@ class Fusion:
         if is_firm or not is_moving:
             self._known_ns = self._belief.stamp_ns
         surprise = self._influence.surprise((self._belief.stamp_ns - self._known_ns) * 1e-9) if self._known_ns else 0.0
-        if self.credit.fails_probation(residuals > 0, surprise, is_moving, is_firm):
+        if self.credit.fails_probation(residuals > 0, surprise, is_moving):
             self._belief = self._influence.undone(self._belief)
             self.window, self._tracks, self._influence = empty_window(), Tracks(), NO_INFLUENCE
         return residuals

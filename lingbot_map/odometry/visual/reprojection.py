@@ -62,6 +62,7 @@ class Reprojection:
         sigmas = self.place(window)
         sureness = self.points[:, 2] / sigmas
         values, by_point, by_window = self.residuals(window, self.points, self._has_plane | (sureness > SURE))
+        values[~self._has_plane, -1] = by_point[~self._has_plane, -1] = 0.0  # a guess at nearness must not move a pose
         both, across = np.concatenate([values[:, :, None], by_window], axis=2), by_point.transpose(0, 2, 1)
         both -= by_point @ (np.linalg.inv(across @ by_point + 1e-9 * np.eye(3)) @ (across @ both))
         return Constraints(both[:, :, 0], both[:, :, 1:], sureness > -SURE)
