@@ -157,7 +157,9 @@ def test_features_keep_their_ids_cover_the_image_and_obey_the_true_motion():
     _, old, new = np.intersect1d(first.ids, last.ids, return_indices=True)
     assert len(old) > 50 and np.histogram2d(*last.xy.T, bins=3)[0].min() > 3
     T_a, T_b = IN_HALL.T_world_base([first.stamp_ns, last.stamp_ns]) @ IN_HALL.T_base_camera
-    a, b = (np.column_stack([xy, np.ones(len(xy))]) @ T[:3, :3].T for xy, T in ((first.xy[old], T_a), (last.xy[new], T_b)))
+    a, b = (
+        np.column_stack([xy, np.ones(len(xy))]) @ T[:3, :3].T for xy, T in ((first.xy[old], T_a), (last.xy[new], T_b))
+    )
     normals = np.cross(a, (T_b - T_a)[:3, 3])
     off_px = np.abs((normals * b).sum(axis=1)) / np.linalg.norm(normals, axis=1) * SMALL.K[0, 0]
     assert np.median(off_px) < 0.3 and np.mean(off_px < 1.5) > 0.9
@@ -230,7 +232,9 @@ def test_without_opencv_the_cure_is_named(tmp_path, monkeypatch):
 
 
 def test_one_stamp_from_the_future_costs_one_image(tmp_path):
-    views, _ = film_through(tmp_path / "bag", lambda each: restamped(each, 99 * (each.arrival_ns == START_NS + 537_000_000)))
+    views, _ = film_through(
+        tmp_path / "bag", lambda each: restamped(each, 99 * (each.arrival_ns == START_NS + 537_000_000))
+    )
     assert views == 24
 
 

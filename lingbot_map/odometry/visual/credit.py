@@ -8,9 +8,9 @@ from lingbot_map.odometry.visual.window import CALIBRATION_SIGMAS
 LEAST_SHARE, LEAST_SHARE_PROVEN = 0.5, 0.2  # of the tracks that fit, now and lately. The rest may be on a van
 FEWEST_INLIERS = 3
 MEMORY = 0.2  # weight of one view in a running mean
-WILDEST = 5.0  # standard deviations: of a correction to the calibration, or to the velocity
+WILDEST, SURPRISING = 5.0, 4.0  # standard deviations of a correction to the calibration, and to the velocity
 PROBATION = 40  # views that fit while the robot moves
-STRIKES = 8  # views on probation that do not
+STRIKES = 8  # views on probation that do not, and one more for every four that did
 FIRST_BAN = 30  # views; each ban is twice as long as the last
 NOTABLE_SHARE = 0.2  # of the views
 
@@ -71,11 +71,11 @@ class Credit:
     def fails_probation(self, has_fitted: bool, surprise: float, is_moving: bool) -> bool:
         if self.is_proven:
             return False
-        if has_fitted and surprise < WILDEST:
+        if has_fitted and surprise < SURPRISING:
             self._merits += is_moving
         else:
             self._strikes += 1
-        if self._strikes < STRIKES + self._merits / 2:
+        if self._strikes < STRIKES + self._merits / 4:
             return False
         self._banned_until, self._next_ban = self._views + self._next_ban, 2 * self._next_ban
         self._begin()
