@@ -34,15 +34,15 @@ class LaserOdometry:
     @property
     def wheel_scale(self) -> float | None:
         """The way by the wheels over the way by the laser, once that is known."""
-        return self._tracker.wheel_check.scale if self._tracker else None
+        return self._tracker.predictor.wheel_check.scale if self._tracker else None
 
     @property
     def is_mirrored(self) -> bool:
         """If so, `add` has raised InputError, and will again."""
-        return self._tracker is not None and self._tracker.wheel_check.is_mirrored
+        return self._tracker is not None and self._tracker.predictor.wheel_check.is_mirrored
 
     def warnings(self) -> list[str]:
-        return self._tracker.wheel_check.warnings() if self._tracker else []
+        return self._tracker.predictor.wheel_check.warnings() if self._tracker else []
 
 
 def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:

@@ -12,6 +12,7 @@ LEVER_M = 2.0
 ADD_M, ADD_SHARE = 0.15, 0.7  # a scan is added after a move this long, or if less of it is in the submap
 MEMORY_M, TIDY_M = 15.0, 3.0  # what has not been seen for so long a way is forgotten, as the pose has drifted since
 CELL_M, SEARCHED_SAMPLES, SEARCHED_M = 0.1, 80, 20.0
+FITTED_SAMPLES = 400  # at the most
 LEAST_SCORE = 0.25
 
 Doubt = tuple[float, float]  # a standard deviation in metres and in radians
@@ -40,7 +41,7 @@ class Submap:
             self._tidied_m = self._driven_m
 
     def fit(self, samples: Samples, guess: Pose, prior: Pose, doubt: Doubt) -> Fit:
-        return fitted(self._surfels, samples, guess, prior, doubt)
+        return fitted(self._surfels, samples[:: len(samples) // FITTED_SAMPLES + 1].copy(), guess, prior, doubt)
 
     def search(self, samples: Samples, window: Window, rival: Pose) -> Pose | None:
         """A rough pose in the window that is better than the rival, if there is one."""

@@ -20,6 +20,7 @@ SKIMMED, PASSED, PASSED_NEAR = 1, 2, 3  # how beams have crossed it
 HIT, MISS_NEAR, MISS_FAR, LEAST, MOST, ESTABLISHED = 6, -2, -1, -12, 60, 24  # so a leg of 2 cm stays
 NEAR_M = 6.0
 SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
+BRIDGED_M, STRAIGHT_M = 0.25, 0.04
 SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
 UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = map(int, Mark)
 
@@ -83,11 +84,29 @@ def _hit(
         rays[i, 0], rays[i, 1] = (cosine * x - sine * y) / cell_m, (sine * x + cosine * y) / cell_m
         if x * x + y * y < range_m**2:
             row, col = int(origin[1] + rays[i, 1]), int(origin[0] + rays[i, 0])
-            returns[row, col], brightness[row, col] = min(returns[row, col] + 1, 20_000), intensity[i]
-            if evidence[row, col, LAST_SCAN] != number:
-                evidence[row, col, LAST_SCAN] = number
-                evidence[row, col, SCANS] = min(evidence[row, col, SCANS] + 1, 127)
-                evidence[row, col, LOG_ODDS] = min(evidence[row, col, LOG_ODDS] + HIT, MOST)
+            brightness[row, col] = intensity[i]
+            _count_hit(evidence, returns, row, col, number)
+    for i in range(1, len(rays) - 2):  # a wall goes on between sparse returns that lie on it
+        x, y, u, v = rays[i, 0], rays[i, 1], rays[i + 1, 0] - rays[i, 0], rays[i + 1, 1] - rays[i, 1]
+        gap = sqrt(u * u + v * v)
+        if 1 < gap < BRIDGED_M / cell_m and x * x + y * y < (range_m / cell_m) ** 2:
+            before = abs((rays[i - 1, 0] - x) * v - (rays[i - 1, 1] - y) * u)
+            behind = abs((rays[i + 2, 0] - x) * v - (rays[i + 2, 1] - y) * u)
+            if max(before, behind) < min(STRAIGHT_M / cell_m, gap / 2) * gap and _sine_to(rays, i, i + 1) > LEAST_SINE:
+                for part in range(1, int(gap) + 1):
+                    share = part / (int(gap) + 1)
+                    _count_hit(
+                        evidence, returns, int(origin[1] + y + share * v), int(origin[0] + x + share * u), number
+                    )
+
+
+@step
+def _count_hit(evidence: Evidence, returns: Returns, row: int, col: int, number: int) -> None:
+    returns[row, col] = min(returns[row, col] + 1, 20_000)
+    if evidence[row, col, LAST_SCAN] != number:
+        evidence[row, col, LAST_SCAN] = number
+        evidence[row, col, SCANS] = min(evidence[row, col, SCANS] + 1, 127)
+        evidence[row, col, LOG_ODDS] = min(evidence[row, col, LOG_ODDS] + HIT, MOST)
 
 
 @step

@@ -33,6 +33,11 @@ class Fit(NamedTuple):
     cost_after: float
     rounds: int
 
+    @property
+    def misfit(self) -> float:
+        """The mean cost of a sample, where one that met nothing costs 1."""
+        return self.cost_after * self.met + 1 - self.met
+
 
 def fitted(surfels: Surfels, samples: Samples, guess: Pose, prior: Pose, doubt: tuple[float, float] = NO_PRIOR) -> Fit:
     """`doubt` is the standard deviation of the prior, in metres and radians."""

@@ -107,7 +107,7 @@ class LaserLocaliser:
     def _match(self, cloud: Floats, window: Window) -> Match | None:
         if self._field is None or (found := recognise(cloud, self._field, window)) is None:
             return None
-        match = self._places.match_near(cloud, self._layout, self._among, found)
+        match = self._places.match_near(cloud, self._layout, self._among, found.pose)
         return match if match.is_sound else None
 
     @cached_property

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lingbot_map.arrays import Floats, Ints
-from lingbot_map.graph.laser.places import LEAST_SHARE, Layout, Match, Places, recognise
+from lingbot_map.graph.laser.places import LEAST_SHARE, Layout, Match, Places, has_twin, recognise
 from lingbot_map.planar.poses import Pose, after, apart_m, between, undone
 from lingbot_map.planar.search import Window
 
@@ -14,6 +14,7 @@ SURE_M = 0.8  # with less possible drift, a fit from the guess that hardly moves
 SAME_M, LEVER_M = 0.35, 4.0
 PASSES = 2  # earlier passes by a place to which a keyframe is tied
 SOUGHT = 4  # keyframes that are searched for together
+SURROUNDINGS, TWINS_M = 16, 15.0  # the keyframes, and the reach, in which they must have no twin
 EVERY_M = 6.0  # a search this wide is made for every second keyframe, and so on
 FOLLOWED = 3  # keyframes for which a pass is followed after a match
 
@@ -66,15 +67,19 @@ class LoopFinder:
         if asked is None and abs(newer - self._searched) <= min(reach_m / EVERY_M, SOUGHT - 1):
             return []
         self._searched = newer
-        sought = np.arange(max(newer - SOUGHT + 1, 0), newer + 1)
-        cloud = self._places.cloud(layout, sought[layout.drives[sought] == layout.drives[newer]], pose)
+        own = np.flatnonzero(layout.drives[: newer + 1] == layout.drives[newer])[-SURROUNDINGS:]
+        cloud = self._places.cloud(layout, own[-SOUGHT:], pose)
         field = self._places.field(layout, among, reach_m)
         if field is None or (found := recognise(cloud, field, Window(pose, reach_m, reach_rad))) is None:
             return []
-        rough = self._places.match_near(cloud, layout, among, found)
+        rough = self._places.match_near(cloud, layout, among, found.pose)
         x, y, yaw = between(pose, rough.pose)
         is_possible = ((np.hypot(x, y), abs(yaw)) < drifts[among == rough.keyframe]).all()
         if not (rough.is_sound and is_possible and np.hypot(*rough.step[:2]) < 2 * NEAR_M):
+            return []
+        # Where a drive runs into the start of an earlier one, a twin further on overlaps more than the true place.
+        window = Window(pose, min(reach_m + float(np.hypot(x, y)), TWINS_M), 0.0)
+        if (around := self._places.field(layout, own, TWINS_M)) and has_twin(cloud, around, window, found.score):
             return []
         if asked is None or apart_m(after(asked, pose), rough.pose, LEVER_M) > SAME_M:
             self._unconfirmed = after(rough.pose, undone(pose))

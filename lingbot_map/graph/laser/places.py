@@ -9,7 +9,7 @@ from lingbot_map.graph.solver import map_poses
 from lingbot_map.planar.fit import Fit, fitted
 from lingbot_map.planar.poses import Pose, after, between
 from lingbot_map.planar.samples import NX, NY, WEIGHT, Samples, weakest_axis
-from lingbot_map.planar.search import Field, Window
+from lingbot_map.planar.search import Field, Found, Window
 from lingbot_map.planar.surfels import Surfels
 from lingbot_map.records.graph import POINT_STEP_M, PackedPoints, PoseGraph
 from lingbot_map.records.project import Project
@@ -18,6 +18,7 @@ NEIGHBOURS = 3  # keyframes to each side, which see what the one between them ha
 CELL_M = 0.15
 PROBES, DIRECTIONS, PROBE_M = 120, 6, 20.0
 LEAST_SCORE, RIVAL = 0.5, 0.85  # no other pose may score this share of the best
+TWIN_SCORE = 0.8
 LEAST_SHARE, LEAST_SUPPORT, LEAST_HELD = 0.4, 4.0, 0.35
 HELD_DOUBT = (0.1, 1.0)  # keeps a cloud from sliding along a bare corridor
 LEAST_ERROR = np.array([0.007, 0.007, 0.002])  # of a loop, however many samples it has
@@ -111,12 +112,17 @@ def as_samples(rows: Floats) -> Samples:
     return samples
 
 
-def recognise(cloud: Samples, field: Field, window: Window, rival: float = RIVAL) -> Pose | None:
+def recognise(cloud: Samples, field: Field, window: Window) -> Found | None:
     """The rough pose of a cloud in a window. None unless one fits well and no other comes near to it."""
     probes = _probes(cloud)
     if len(probes) < PROBES // 4 or (best := field.best(probes, window, LEAST_SCORE)) is None:
         return None
-    return None if field.best(probes, window, rival * best.score, best.pose) else best.pose
+    return None if field.best(probes, window, RIVAL * best.score, best.pose) else best
+
+
+def has_twin(cloud: Samples, own: Field, window: Window, score: float) -> bool:
+    """Whether a cloud also scores so much beside its own place, as among rows of racks or pillars."""
+    return own.best(_probes(cloud), window, min(score, TWIN_SCORE), window.middle) is not None
 
 
 def _probes(cloud: Samples) -> Floats:

@@ -1,0 +1,84 @@
+"""How the laser may have moved since the last scan: as the wheels say, or as it did before."""
+
+from math import hypot
+from typing import NamedTuple
+
+from lingbot_map.laser.submap import Doubt
+from lingbot_map.laser.wheel_check import WheelCheck
+from lingbot_map.planar.poses import ORIGIN, Pose, after, apart_m, between, scaled
+from lingbot_map.records.laser import LaserCapture
+
+LEVER_M = 3.0
+WHEELS_DOUBT, WHEELS_DOUBT_SHARE = (0.015, 0.03), 0.25  # of one step; the share is of its length
+COASTING_DOUBT = (0.03, 0.05)
+SURPRISE_M = 0.15  # if the two differ by more, both are tried
+JUMP_M, JUMP_M_S2 = 0.5, 2.0  # and if no robot could change its pace so, the odometry has jumped
+LEAP_M_S = 1.5  # without wheels, a greater change of pace is taken for a correction, which does not go on
+LONGEST_COAST_S = 1.0
+WORSE, WORSE_M = (
+    2.0,
+    0.03,
+)  # wheels that have lately erred this many times as much as coasting, and this more, are unfit
+LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most that it counts
+
+
+class Prediction(NamedTuple):
+    motions: list[Pose]  # that are worth trying, the favoured first
+    doubt: Doubt  # of that one
+    path: list[Pose]  # the laser's poses during the scan, seen from its middle
+
+
+class Predictor:
+    def __init__(self) -> None:
+        self.wheel_check = WheelCheck()
+        self.velocity = ORIGIN
+        self._wheels: Pose | None = None  # where they had the last scan
+        self._rolled: Pose | None = None
+        self._coasted = ORIGIN
+        self._rolling_error_m = self._coasting_error_m = 0.0
+
+    def predict(self, capture: LaserCapture, wheels: list[Pose]) -> Prediction:
+        before, self._wheels = self._wheels, _middle(wheels) if wheels else None
+        coasted = self._coasted = scaled(self.velocity, min(capture.period_s, LONGEST_COAST_S))
+        path, self._rolled = self._path(capture.duration_s, wheels), None
+        if before is None or self._wheels is None:
+            return Prediction([coasted], COASTING_DOUBT, path)
+        rolled = self.wheel_check.corrected(between(before, self._wheels))
+        if apart_m(rolled, coasted, 0.5) > JUMP_M + JUMP_M_S2 * capture.period_s**2:
+            return Prediction([coasted, rolled], COASTING_DOUBT, self._path(capture.duration_s, []))
+        self._rolled, count = rolled, 1 + (apart_m(rolled, coasted, LEVER_M) > SURPRISE_M)
+        if self._are_wheels_unfit:
+            return Prediction([coasted, rolled][:count], COASTING_DOUBT, path)
+        metres, radians = WHEELS_DOUBT
+        doubt = metres + WHEELS_DOUBT_SHARE * hypot(*rolled[:2]), radians + WHEELS_DOUBT_SHARE * abs(rolled[2])
+        return Prediction([rolled, coasted][:count], doubt, path)
+
+    def learn(self, motion: Pose, period_s: float, support: float | None) -> None:
+        """The motion that was settled on, and the support of its fit if it has one."""
+        is_leap = apart_m(motion, self._coasted, 0.0) > (LEAP_M_S + JUMP_M_S2 * period_s) * period_s
+        x, y, _ = self.velocity if is_leap and self._rolled is None else scaled(motion, 1 / period_s)
+        self.velocity = x, y, motion[2] / period_s
+        if self._rolled is None or support is None:
+            return
+        self.wheel_check.add(self._rolled, motion, support)
+        rolling_m, coasting_m = (min(apart_m(each, motion, LEVER_M), WORST_M) for each in (self._rolled, self._coasted))
+        self._rolling_error_m += LEARNING * (rolling_m - self._rolling_error_m)
+        self._coasting_error_m += LEARNING * (coasting_m - self._coasting_error_m)
+
+    @property
+    def _are_wheels_unfit(self) -> bool:
+        return self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
+
+    def _path(self, duration_s: float, wheels: list[Pose]) -> list[Pose]:
+        if not duration_s:
+            return [ORIGIN]
+        reach_m = JUMP_M + hypot(*self.velocity[:2]) * duration_s
+        if wheels and not self._are_wheels_unfit and apart_m(wheels[0], wheels[-1], 0.5) < reach_m:
+            middle = _middle(wheels)
+            return [between(middle, knot) for knot in wheels]
+        return [scaled(self.velocity, half * duration_s) for half in (-0.5, 0.5)]
+
+
+def _middle(path: list[Pose]) -> Pose:
+    before, behind = path[(len(path) - 1) // 2], path[len(path) // 2]
+    return after(before, scaled(between(before, behind), 0.5))
