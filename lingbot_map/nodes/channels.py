@@ -55,7 +55,9 @@ DRAWN = Channel("occupancy", "lingbot/stage/drawn", tuple[Label, Drawn | None], 
 IMU_BATCHES = Channel("adapter", "lingbot/stage/imu", ImuSamples, 1000)
 # Always a topic, so that the camera cannot hold up a sweep.
 VIEWS = Channel("", "lingbot/stage/views", tuple[View | None, StageStatus], 100)
-# The one channel that runs backwards, and so is always a topic: the run of odometry that it is for, and T_map_level.
+# Two channels run backwards, and so are always topics: the stamp of a sweep that casts doubt on the IMU,
+DOUBTS = Channel("", "lingbot/stage/doubts", int, 1)
+# and a run of odometry with its T_map_level.
 CORRECTIONS = Channel("", "lingbot/stage/corrections", tuple[int, Floats | None], 1)
 
 

@@ -8,9 +8,10 @@ from time import time_ns
 import numpy as np
 
 from lingbot_map.arrays import Floats
+from lingbot_map.calibration.watch import Watch
 from lingbot_map.graph.patience import Patience
 from lingbot_map.meter import Meter
-from lingbot_map.nodes.channels import CORRECTIONS, IMU_BATCHES, PREPARED, REGISTERED, Inlet, Wiring
+from lingbot_map.nodes.channels import CORRECTIONS, DOUBTS, IMU_BATCHES, PREPARED, REGISTERED, Inlet, Outlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
 from lingbot_map.nodes.motion_topics import MotionTopics
 from lingbot_map.nodes.parameters import MAP, RESUME, declare_saved_map
@@ -39,6 +40,7 @@ class OdometryNode(StageNode):
         self._is_localising = bool(declare_saved_map(self, MAP))
         self._is_in_saved_map = bool(declare_saved_map(self, RESUME)) or self._is_localising
         self._corrections = Inlet(self, wiring, CORRECTIONS, self._on_correction)
+        self._doubts = Outlet(self, wiring, DOUBTS)
         self._motion, self._sweeps = MotionTopics(self, self.settings.live), SweepTopics(self, self.settings)
         self._views = None
         if self.settings.camera.is_live:
@@ -60,7 +62,7 @@ class OdometryNode(StageNode):
         self.meter = Meter(self.stage_name, self._stage.warnings)
         self._steady.begin_map()
         self._motion.begin_map()
-        self._previous_ns, self._patience = 0, Patience()
+        self._previous_ns, self._patience, self._watch = 0, Patience(), Watch()
         self._T_map_level: Floats | None = None if self._is_in_saved_map else np.eye(4)
 
     def add(self, record: Prepared) -> None:
@@ -132,6 +134,8 @@ class OdometryNode(StageNode):
     def _publish(self, sweeps: list[Registered]) -> None:
         for registered in sweeps:
             estimate, T_map_level = registered.estimate, self._T_map_level
+            if self._watch.doubts(estimate):
+                self._doubts.send(estimate.stamp_ns)
             self._motion.is_in_map = T_map_level is not None and (estimate.health.tracking or not self._is_localising)
             if T_map_level is not None:
                 estimate = replace(estimate, T_map_odom=T_map_level @ estimate.T_map_odom)

@@ -19,7 +19,7 @@ MOST_RAD_S, MOST_M_S2 = 100.0, 2000.0  # beyond any IMU's range: such a reading 
 MOST_DEG_S = 5000.0
 STANDARD_GRAVITY_M_S2 = 9.80665
 ACCEL_UNITS = {"m/s²": 1.0, "g": STANDARD_GRAVITY_M_S2, "mg": STANDARD_GRAVITY_M_S2 / 1000}
-MEAN_FORCES_M_S2 = 7.0, 25.0  # with gravity in it, however the robot moves
+MEAN_FORCES = {"g": (0.5, 3.0), "m/s²": (3.0, 100.0), "mg": (300.0, MOST_M_S2)}  # with gravity, however the robot moves
 
 Reading = tuple[float, ...]  # gyro x, y, z, accelerometer x, y, z, and the variance of each sensor
 
@@ -107,8 +107,8 @@ class ImuBuffer:
     def _weigh(self, force: float) -> None:
         self._forces += 1
         self.mean_force += (force - self.mean_force) / self._forces
-        least, most = MEAN_FORCES_M_S2
-        self.accel_unit = next((name for name, g in ACCEL_UNITS.items() if least < self.mean_force * g < most), None)
+        fitting = (name for name, (least, most) in MEAN_FORCES.items() if least <= self.mean_force < most)
+        self.accel_unit = next(fitting, None)
 
     def _samples(self, which: slice) -> ImuSamples:
         name = self.accel_unit
