@@ -7,11 +7,7 @@ from lingbot_map.errors import InputError
 STAGES = ("adapter", "preprocess", "odometry", "graph", "occupancy", "export")
 LOCALISING = (*STAGES[:3], "localiser")  # the stages in a map that is not to change
 LASER_STAGES, LASER_LOCALISING = ("laser", *STAGES[3:]), ("laser", "localiser")  # with a 2D laser
-<<<<<<< Updated upstream
 NODES = ("laser", *STAGES, "localiser", "camera", "viewer")
-=======
-NODES = ("laser", *STAGES, "localiser", "viewer")
->>>>>>> Stashed changes
 DEFAULT_OUTPUT = "lingbot_map_result"
 READY = "Ready."  # each process prints this once, whatever the log level
 LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes save and end when that parent has gone

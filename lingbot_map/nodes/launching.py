@@ -59,11 +59,8 @@ class Session:
         self._folders = folders
         self.given: dict[str, str] = dict(context.launch_configurations)
         topics = [f"adapter.{name}_topic={self.given[name]}" for name in sensors if self.given[name]]
-<<<<<<< Updated upstream
         for name, key in ("camera", "image_topic"), ("camera_info", "info_topic"):
             topics += [f"camera.{key}={self.given[name]}"] if self.given.get(name) else []
-=======
->>>>>>> Stashed changes
         web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
         self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")

@@ -33,13 +33,10 @@ class OccupancyNode(StageNode):
 
     def warm_up(self) -> None:
         (laser.warm_up if self.is_planar else warm_up)()
-<<<<<<< Updated upstream
         if self.settings.camera.is_live:
             from lingbot_map.vision import painter
 
             painter.warm_up()
-=======
->>>>>>> Stashed changes
 
     def begin(self) -> None:
         self._stage = (laser.LaserOccupancy if self.is_planar else Occupancy)(self.settings.occupancy)

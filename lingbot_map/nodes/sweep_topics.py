@@ -39,11 +39,8 @@ class SweepTopics:
         if (mount := tf_bytes(Link(estimate.base_frame, sweep.frame, registered.T_base_lidar), 0)) != self._mounted:
             self._mounted = mount
             self._mount.publish(mount)
-<<<<<<< Updated upstream
         if self._raw_pose.get_subscription_count():  # in the filter's own frame, which is not on tf
             self._raw_pose.publish(pose_bytes(estimate, ""))
-=======
->>>>>>> Stashed changes
         if not estimate.is_planar and self._scan.get_subscription_count():
             ranges_m = obstacle_ranges(sweep.points, registered.T_base_lidar, estimate.T_odom_base, self._band)
             self._scan.publish(scan_message(ranges_m, self._band.max_range_m, estimate))
