@@ -10,6 +10,7 @@ from zlib import crc32
 from lingbot_map.errors import InputError
 from lingbot_map.formats.atomic import atomic_path
 from lingbot_map.formats.codec import decode, encode
+from lingbot_map.formats.project_shapes import check_shapes
 from lingbot_map.records.project import Head, Project, SavedKeyframe, SavedTile
 
 PROJECT_FILE, VERSION = "project.db", 1
@@ -79,9 +80,11 @@ def read_project(folder: Path, with_tiles: bool = True) -> Project:
                 parts[kind].append(decode(RECORDS[kind], data) if with_tiles or kind != "tile" else None)
         if len(parts["head"]) != 1 or parts["contents"] != [(len(parts["keyframe"]), len(parts["tile"]))]:
             raise ValueError("parts are missing")
-    except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
+        project = Project(parts["head"][0], tuple(parts["keyframe"]), tuple(filter(None, parts["tile"])))
+        check_shapes(project)
+    except (sqlite3.Error, ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy, or build the map again.") from error
-    return Project(parts["head"][0], tuple(parts["keyframe"]), tuple(filter(None, parts["tile"])))
+    return project
 
 
 def _check_version(path: Path, database: sqlite3.Connection) -> None:
