@@ -171,6 +171,13 @@ def test_a_fall_and_a_knock_are_not_taken_for_another_unit(stream):
     assert adapt(altered(fallen, IMU, slice(300, 305), scale(accel=16.0)))[1] == ""
 
 
+def test_an_imu_faster_than_any_is_refused(stream):
+    adapter, imu = Adapter(AdapterSettings()), deepcopy(next(each.message for each in stream if each.msgtype == IMU))
+    with pytest.raises(InputError, match="over 20,000 Hz"):
+        for imu.header.stamp.nanosec in range(0, 10**8, 40_000):
+            adapter.add(IMU, imu)
+
+
 def test_a_huge_variance_means_unknown(stream):
     captures, _ = adapt(altered(stream, IMU, slice(None), lambda imu: imu.angular_velocity_covariance.fill(1e300)))
     assert not any(capture.imu.gyro_variance.any() for capture in captures)

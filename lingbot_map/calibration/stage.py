@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # these are imported at the first doubt, as they bring all of
 
 RECENT = 30  # sweeps from before a doubt that its trial begins with
 YOUNG_SWEEPS = 600
+HARMLESS_NS = 30_000_000
 
 
 class CalibratingAdapter(Adapter):
@@ -30,10 +31,11 @@ class CalibratingAdapter(Adapter):
     ) -> None:
         super().__init__(settings.adapter, expects_imu, mounts, correction)
         self.wants_restart = False
+        self.needs_restart = False  # even live, where the drive so far cannot be mapped again
         self._settings = settings
         self._recent: deque[Capture] = deque(maxlen=RECENT)
         self._trial: Trial | None = None
-        self._has_tried = correction is not None
+        self._has_tried = bool(correction and correction.notes)
         self._is_young = True  # whether the trial began soon after the map
 
     @property
@@ -89,9 +91,15 @@ class CalibratingAdapter(Adapter):
             self.correct(after)
             self._recent.clear()
             self.wants_restart = self._is_young or _is_other_sensor(after, before)
+            self.needs_restart = _is_other_sensor(after, before) or (self._is_young and _has_spoilt(after, before))
 
 
 def _is_other_sensor(after: Correction, before: Correction) -> bool:
     """A clock may drift, but a mount, a unit or a kind of cloud was wrong from the start."""
     kinds = [(each.gyro_unit, each.is_snapshot) for each in (after, before)]
     return after.T_imu_lidar is not before.T_imu_lidar or kinds[0] != kinds[1]
+
+
+def _has_spoilt(after: Correction, before: Correction) -> bool:
+    shift_ns = abs(after.imu_offset_ns - before.imu_offset_ns) + abs(after.sweep_offset_ns - before.sweep_offset_ns)
+    return shift_ns > HARMLESS_NS or after.imu_is_unfit != before.imu_is_unfit

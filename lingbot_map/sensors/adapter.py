@@ -226,6 +226,8 @@ class Adapter:
         return rig
 
     def _why_no_imu(self) -> str:
+        if not self._expects_imu:
+            return "the recording has none"
         if self.imu.frame is None and not self.imu.broken:
             return "no IMU message came; check adapter.imu_topic"
         if self.imu.frame is None or self.imu.accel_unit is None or self.correction.imu_is_unfit:

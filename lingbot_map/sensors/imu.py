@@ -5,6 +5,7 @@ from math import hypot
 
 import numpy as np
 
+from lingbot_map.errors import InputError
 from lingbot_map.records.sensing import ImuSamples
 from lingbot_map.sensors.messages import Message, frame_name, stamp_ns_of
 from lingbot_map.sensors.stamps import RisingStamps
@@ -12,6 +13,7 @@ from lingbot_map.sensors.stamps import RisingStamps
 REACH_NS = 500_000_000  # a sample farther than this from a span of time says nothing about it
 KEPT_NS = 5_000_000_000  # after its sweep, in case calibration wants it
 MOST_SAMPLES = 40_000  # kept while no sweep asks for them
+MOST_HZ = 20_000
 SETTLING = 100  # samples, after which the unit stays
 MOST_REFUSED = 100  # in a row: then the clock has been set back for good
 ABSENT = -1.0  # as the first element of a covariance: the IMU does not measure this
@@ -60,6 +62,8 @@ class ImuBuffer:
         for stamp_ns, reading in self.order.add(sample[0], sample):
             self._stamps_ns.append(stamp_ns)
             self._readings.append(reading)
+        if len(self._stamps_ns) > MOST_HZ // 10 and self._stamps_ns[-1] - self._stamps_ns[-MOST_HZ // 10] < 10**8:
+            raise InputError(f"The IMU's stamps come at over {MOST_HZ:,} Hz. Mend them, or set its driver to 200 Hz.")
         if self.order.refused_in_a_row >= MOST_REFUSED:
             self.order.begin_again()
             self._forget(len(self._stamps_ns))
