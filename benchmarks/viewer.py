@@ -2,7 +2,7 @@
 
     .venv-test/bin/python benchmarks/viewer.py routes
     .venv-test/bin/python benchmarks/viewer.py page
-    .venv-test/bin/python benchmarks/viewer.py live BAG [--seconds S] [--pages 0 5]
+    .venv-test/bin/python benchmarks/viewer.py live BAG [--seconds S]
 
 `routes` and `page` draw their own maps. `page` needs Chromium, and `live` needs rclpy and a bag as for live.py.
 """
@@ -12,12 +12,12 @@ import os
 import socket
 import subprocess
 import sys
-from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter, sleep
+from time import perf_counter, sleep, time
 
 import numpy as np
 
@@ -32,6 +32,8 @@ from lingbot_map.planning.routes import plan_route
 from lingbot_map.records.mapping import Grid
 
 CELL_M, ROOM = 0.05, 100
+PHASE_S, SETTLING_S = 3.0, 0.4
+WHOLE_MAP = {"view": [0, -9, -9, 9, 9]}
 FIRST_DRAWN = """new MutationObserver(() => {
   if (document.getElementById("map")?.ariaBusy === "false") globalThis.drawnMs ??= performance.now();
 }).observe(document, { attributes: true, subtree: true })"""
@@ -51,7 +53,6 @@ def main() -> None:
     parser.add_argument("what", choices=["routes", "page", "live", "visit"])
     parser.add_argument("source", nargs="?", help="the bag for `live`; `visit` is its client, and takes an address")
     parser.add_argument("--seconds", type=float, default=30.0)
-    parser.add_argument("--pages", type=int, nargs="+", default=[0, 5], help="of five, one is stalled")
     options = parser.parse_args()
     {"routes": routes, "page": page, "live": live, "visit": visit}[options.what](options)
 
@@ -102,7 +103,7 @@ def page(_: argparse.Namespace) -> None:
 
 
 def live(options: argparse.Namespace) -> None:
-    """The nodes run in one process, and the viewer in another."""
+    """The stages run in one process, and the viewer in another. Five pages come and go, as a machine's speed drifts."""
     import rclpy
     from live import BARE_NODE, SETTLING_POSES, commands, running
     from live_player import Player, recording
@@ -110,43 +111,56 @@ def live(options: argparse.Namespace) -> None:
     from lingbot_map.nodes.dds import dds_environment
 
     os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID="48")
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="48")
+    if os.getenv("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
     rclpy.init()
-    for pages in options.pages:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        viewer = [sys.executable, "-m", "lingbot_map.nodes", "viewer", "--ros-args", "-p", f"viewer.port:={port}"]
-        player, url = Player(), f"http://127.0.0.1:{port}/"
-        with TemporaryDirectory() as folder, ExitStack() as stack:
-            others = [[sys.executable, "-c", BARE_NODE], viewer]
-            stack.enter_context(running([*commands("composed", Path(folder), False), *others], 3))
-            if pages > 1:
-                stack.enter_context(Visitor(url)).send(wishes={"view": [0, -9, -9, 9, 9]})
-            client = [sys.executable, __file__, "visit", url, "--seconds", str(options.seconds - 5)]
-            clients = [stack.enter_context(subprocess.Popen(client)) for _ in range(pages - (pages > 1))]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    viewer = [sys.executable, "-m", "lingbot_map.nodes", "viewer", "--ros-args", "-p", f"viewer.port:={port}"]
+    visitors = [sys.executable, __file__, "visit", f"http://127.0.0.1:{port}/", "--seconds", str(options.seconds)]
+    player = Player()
+    with TemporaryDirectory() as folder:
+        nodes = [*commands("composed", Path(folder), False), [sys.executable, "-c", BARE_NODE], viewer]
+        with running(nodes, len(nodes)), subprocess.Popen(visitors):
             sleep(2.0)
             player.connect()
+            start_s = time()
             player.play(recording(Path(options.source), options.seconds), 1.0)
-            for each in clients:
-                each.wait()
-        median_ms, late_ms = np.percentile(player.latencies_ms()[SETTLING_POSES:], [50, 99])
-        print(f"{pages} pages: latency {median_ms:.1f} ms in the median, {late_ms:.1f} ms at the 99th percentile")
-        player.close()
+    latencies_ms = player.latencies_ms()
+    phases, into_s = np.divmod(start_s + np.linspace(0, options.seconds, len(latencies_ms)), PHASE_S)
+    counts = (into_s > SETTLING_S) & (np.arange(len(phases)) >= SETTLING_POSES)
+    for phase, name in enumerate(("no page", "five pages, one stalled")):
+        chosen_ms = latencies_ms[counts & (phases % 2 == phase)]
+        median_ms, late_ms = np.percentile(chosen_ms, [50, 95])
+        print(f"{name}: latency {median_ms:.1f} ms (median of {len(chosen_ms)}), {late_ms:.1f} ms (95th percentile)")
+    player.close()
 
 
 def visit(options: argparse.Namespace) -> None:
-    """Look at the whole map at its finest level. The sweeps that odometry holds back at first do not count."""
-    with Visitor(options.source) as visitor:
-        visitor.send(wishes={"view": [0, -9, -9, 9, 9]})
-        visitor.until("robot")
-        first_s, counts = perf_counter(), Counter()
-        while perf_counter() - first_s < 1.0:
-            visitor.until("over")
-        start_s, start_bytes = perf_counter(), visitor.bytes
-        while (took_s := perf_counter() - start_s) < options.seconds:
-            counts.update(each["kind"] for each in visitor.until("over"))
-        rate_kb_s = (visitor.bytes - start_bytes) / took_s / 1e3
-        print(f"  a page: {counts['robot'] / took_s:.1f} sweeps/s, {counts['tile']} tiles, {rate_kb_s:.0f} kB/s")
+    """In every other phase, five pages look at the whole map at its finest level."""
+    last_s, rates = time() + options.seconds, []
+    sleep(4.0)  # odometry holds its first sweeps back
+    while (end_s := (time() // (2 * PHASE_S) + 1) * 2 * PHASE_S) < last_s:
+        sleep(max(end_s - PHASE_S - time(), 0.0))
+        with Visitor(options.source) as stalled, ThreadPoolExecutor(4) as pool:
+            stalled.send(wishes=WHOLE_MAP)
+            rates += filter(None, pool.map(partial(rates_until, end_s), [options.source] * 4))
+    sweeps_hz, kb_s = np.array(rates).T
+    print(f"each page: {sweeps_hz.mean():.1f} sweeps/s, {kb_s.mean():.0f} kB/s, and {kb_s.max():.0f} kB/s at the most")
+
+
+def rates_until(end_s: float, url: str) -> tuple[float, float] | None:
+    if end_s - time() < PHASE_S / 2:
+        return None
+    with Visitor(url) as visitor:
+        visitor.send(wishes=WHOLE_MAP)
+        for _ in range(3):  # the first may be an old one
+            visitor.until("robot")
+        start_s, start_bytes, sweeps = time(), visitor.bytes, 0
+        while time() < end_s:
+            sweeps += bool(visitor.until("robot"))
+        return sweeps / (time() - start_s), (visitor.bytes - start_bytes) / (time() - start_s) / 1e3
 
 
 if __name__ == "__main__":

@@ -156,7 +156,13 @@ def test_a_path_may_be_saved_in_many_ways(data):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "no positions"), (b"\x89PNG\0\xff", "no positions"), (b"1,2,3", "no header"), (b"x,y\n1,2\n3", "Line 3")],
+    [
+        (b"", "no positions"),
+        (b"\x89PNG\0\xff", "no positions"),
+        (b"1,2,3", "no header"),
+        (b"x,y\n1,2\n3", "Line 3"),
+        (b"x,y\n#DIV/0!,2\n3,4", "Line 2"),
+    ],
 )
 def test_a_bad_path_is_explained(data, cause):
     with pytest.raises(InputError, match=cause):

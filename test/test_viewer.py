@@ -76,6 +76,7 @@ def test_a_wrong_host_origin_or_path_is_refused(tmp_path):
 def test_beyond_loopback_everything_needs_the_token(tmp_path):
     with serving(scene_of(result_folder(tmp_path), Settings()), "0.0.0.0") as server:
         port, token = server.port, server.invitation.partition("token=")[2].split()[0]
+        assert f"http://127.0.0.1:{port}/?token={token}" in server.invitation
         cookie = get(port, f"/?token={token}").headers["Set-Cookie"]
         assert "HttpOnly" in cookie and "SameSite=Strict" in cookie
         for path in ("/", "/main.js", "/cloud", "/files/map.ply", "/socket"):

@@ -14,6 +14,7 @@ from lingbot_map.formats.atomic import atomic_write
 
 XY_BY_WIDTH = {2: (0, 1), 8: (1, 2), 12: (3, 7)}  # without a header: plain, TUM and KITTI
 AXIS_NAME = r"(.*(pos|position|pose|translation)[._ ]?|[tp])?{}([_ ]?[\[(]?m[\])]?)?"
+COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # and not a spreadsheet's error
 CURE = "Give a CSV file with columns named x and y, or a TUM trajectory."
 
 
@@ -28,7 +29,7 @@ def parse_path(data: bytes) -> Floats:
     columns: tuple[int, int] | None = None
     points: list[list[float]] = []
     for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1):
-        is_comment = line.lstrip().startswith("#")
+        is_comment = COMMENT.match(line)
         fields = _fields(line.lstrip("# "))
         if not points and (named := _named_columns(fields)):
             columns = named

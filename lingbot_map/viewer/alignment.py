@@ -18,7 +18,9 @@ from lingbot_map.viewer.wire import Points, packed_points
 Motion = Literal["turn", "straight"]
 MOTIONS: tuple[Motion, ...] = ("turn", "straight")
 STEP_M, STEP_RAD = 0.1, np.radians(5)  # a pose is worth keeping after either
-WIDEST_TURN_M, STRAIGHTEST_RAD = 0.5, np.radians(1)  # the radius that a wrong mount may feign; the turn in a step
+STRAIGHT_RAD = np.radians(1)  # the most that a step ahead may turn
+# A wrong mount makes a turn on the spot look like a circle. In a saved drive, a wide one is rather a bend.
+WIDEST_LIVE_M, WIDEST_SAVED_M = 1.0, 0.5
 SHOWN = 8  # sweeps, which lie up to this many steps apart:
 STEPS_APART = {"turn": 9, "straight": 4}
 FEWEST_STEPS = 6
@@ -41,20 +43,21 @@ def is_a_step(T_world_before: Floats, T_world_base: Floats) -> bool:
     return bool(np.linalg.norm(step[:3, 3]) >= STEP_M or abs(level_part(step)[3]) >= STEP_RAD)
 
 
-def chosen(T_world_base: Floats, T_base_lidar: Floats, motion: Motion, is_latest: bool) -> tuple[Ints, Floats]:
-    """Among poses that lie a step apart, a few of the latest or longest such motion, and T_start_base for each.
+def chosen(T_world_base: Floats, T_base_lidar: Floats, motion: Motion, is_live: bool) -> tuple[Ints, Floats]:
+    """Among poses that lie a step apart, a few of such a motion, and T_start_base for each.
 
-    Without any, one pose stands alone: it still shows the floor and the walls.
+    Live that is the latest, and else the longest. Without any, one pose stands alone, to show floor and walls.
     """
     R = T_world_base[1:, :3, :3] @ T_world_base[:-1, :3, :3].transpose(0, 2, 1)
     turns_rad = wrapped(np.arctan2(R[:, 1, 0] - R[:, 0, 1], R[:, 0, 0] + R[:, 1, 1]))
     moves_m = np.linalg.norm(np.diff(T_world_base[:, :3, 3], axis=0), axis=1)
-    fits = moves_m < WIDEST_TURN_M * abs(turns_rad) if motion == "turn" else abs(turns_rad) < STRAIGHTEST_RAD
+    radius_m = WIDEST_LIVE_M if is_live else WIDEST_SAVED_M
+    fits = moves_m < radius_m * abs(turns_rad) if motion == "turn" else abs(turns_rad) < STRAIGHT_RAD
     runs = np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
     runs = runs[runs[:, 1] - runs[:, 0] >= FEWEST_STEPS]
     if not len(runs):
-        return np.array([len(T_world_base) - 1 if is_latest else 0]), np.eye(4)[None]
-    first, last = runs[-1 if is_latest else np.diff(runs).argmax()]
+        return np.array([len(T_world_base) - 1 if is_live else 0]), np.eye(4)[None]
+    first, last = runs[-1 if is_live else np.diff(runs).argmax()]
     first, last = first + 1, last - 1  # the steps at its ends may hold some of another motion
     last = min(last, first + (SHOWN - 1) * STEPS_APART[motion])
     headings_rad = np.append(0.0, turns_rad[first:last].cumsum())

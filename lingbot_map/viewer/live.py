@@ -49,7 +49,7 @@ class LiveFeed:
         steps, T_base_lidar = list(self._steps), self._T_base_lidar
         if T_base_lidar is None or not steps:
             return []
-        picks, bases = chosen(np.array([T_odom_base for T_odom_base, _ in steps]), T_base_lidar, motion, is_latest=True)
+        picks, bases = chosen(np.array([T_odom_base for T_odom_base, _ in steps]), T_base_lidar, motion, is_live=True)
         return [
             Sighting(steps[pick][0] @ T_base_lidar, transform(inverse(T_base_lidar), steps[pick][1]), T_start_base)
             for pick, T_start_base in zip(picks, bases, strict=True)

@@ -110,10 +110,11 @@ def _sightings(tum_rows: Floats, cloud: Cloud, T_base_lidar: Floats, motion: Mot
     for T_map_base in map(_pose_of, tum_rows):
         if is_a_step(poses[-1], T_map_base):
             poses.append(T_map_base)
-    picks, bases = chosen(np.array(poses), T_base_lidar, motion, is_latest=False)
+    picks, bases = chosen(np.array(poses), T_base_lidar, motion, is_live=False)
     xyz_m = Cloud(thinned(cloud.rows, 4 * CLOUD_POINTS)).xyz_m()
     near_m = thinned(xyz_m[np.linalg.norm(xyz_m - poses[picks[0]][:3, 3], axis=1) < SIGHT_M], SIGHT_POINTS)
+    shares = len(near_m) * len(picks) // SIGHT_POINTS + 1
     return [
-        Sighting(T_map_lidar, transform(inverse(T_map_lidar), near_m[i :: len(picks)]), bases[i])
+        Sighting(T_map_lidar, transform(inverse(T_map_lidar), near_m[i % shares :: shares]), bases[i])
         for i, T_map_lidar in enumerate(np.array(poses)[picks] @ T_base_lidar)
     ]

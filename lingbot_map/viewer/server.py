@@ -5,6 +5,7 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fcntl import ioctl
 from ipaddress import ip_address
 from pathlib import Path
 from threading import Thread
@@ -20,7 +21,8 @@ from lingbot_map.viewer.scene import Demand, Scene
 PAGE = Path(__file__).with_name("page")
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 LARGEST_MESSAGE = 33 << 20  # a path to overlay; the page refuses a larger file itself
-HEARTBEAT_S = 30.0
+HEARTBEAT_S = 60.0
+SIOCGIFADDR = 0x8915  # asks Linux for an interface's address
 
 
 class Server:
@@ -32,11 +34,9 @@ class Server:
         self._files = {file.name: file for file in PAGE.iterdir() if file.suffix in TYPES}
         self._clients: set[Client] = set()
         self._loop, self._ending = asyncio.new_event_loop(), asyncio.Event()
-        self.url = self._url(address)
-        self.invitation = f"Open {self.url} in a browser."
-        if ip_address(address).is_unspecified:
-            self.url = self._url(f"{socket.gethostname().partition('.')[0]}.local")
-            self.invitation = f"Open {self.url} in a browser, or that with this computer's IP address for its name."
+        addresses = _own_addresses(address) if ip_address(address).is_unspecified else [address]
+        self.url = self._url(addresses[0])
+        self.invitation = f"Open {' or '.join(map(self._url, addresses))} in a browser."
 
     def run(self) -> None:
         """Until a signal to stop."""
@@ -119,6 +119,17 @@ class Server:
             "Content-Disposition": f"attachment; filename={file.name}",
         }
         return web.FileResponse(file, headers=headers)
+
+
+def _own_addresses(unspecified: str) -> list[str]:
+    """Those by which other devices may reach this computer, and then loopback."""
+    if ":" in unspecified:
+        return [f"{socket.gethostname().partition('.')[0]}.local", "::1"]
+    addresses = []
+    for _, name in socket.if_nameindex():
+        with suppress(OSError), socket.socket() as probe:  # an interface may have none
+            addresses.append(socket.inet_ntoa(ioctl(probe, SIOCGIFADDR, name.encode().ljust(40, b"\0"))[20:24]))
+    return sorted(addresses, key=lambda each: ip_address(each).is_loopback) or [unspecified]
 
 
 def _listening(host: str, port: int) -> socket.socket:

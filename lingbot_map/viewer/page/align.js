@@ -7,6 +7,7 @@ import { rowsOf } from "./plane.js";
 import { DEGREE, matrixOf, mountOf, transform } from "./pose.js";
 
 const DIGITS = { x: 3, y: 3, z: 3, roll: 2, pitch: 2, yaw: 2 };
+const USUAL_BASE = "base_link";
 const LEVEL = [[-4, -0.6], [4, 1.8]];
 const VIEWS = {
   above: { across: "x", sign: 1, up: "y", angle: "yaw", sense: 1, span: [[-4, -4], [4, 4]] },
@@ -18,7 +19,7 @@ const MOTIONS = {
   straight: { order: "Drive 3 m straight ahead.", name: "straight stretch", shows: "yaw" },
 };
 
-const trial = { mount: null, sweeps: [] };
+const trial = { mount: null, sweeps: [], isFlat: false };
 const redraws = Object.entries(VIEWS).map(([id, view]) => alignView($(id), view, trial, change));
 let isEdited = false;
 
@@ -61,13 +62,16 @@ function show() {
   }
   if (!trial.mount) return;
   const spread = layOut(), { low, step } = latest.sightings ?? {};
-  const isFlat = step && rowsOf(latest.sightings).every((point) => point[2] - low[2] < 0.1);
+  trial.isFlat = step && rowsOf(latest.sightings).every((point) => point[2] - low[2] < 0.1);
   if (trial.sweeps.length > 1) say("align-result", `The sweeps lie ${(100 * spread).toFixed(1)} cm apart.`);
   else say("align-result", live ? order : `This drive has no ${name} to go by.`, "warning");
   $("align-hint").textContent = [
     `Drag the blue dot or its handle, or type, until the colours fall together: a ${name} shows ${shows}.`,
-    isFlat ? "A flat scan shows no floor, so measure z by hand." : "For z, put the floor on the dark line.",
+    trial.isFlat ? "A flat scan shows no floor, so measure z by hand." : "For z, put the floor on the dark line.",
     live ? "" : `The saved cloud stands in for the sweeps. Trust this only if the drive has a true ${name}.`,
+    latest.mount.lidar === USUAL_BASE
+      ? `The sweeps come in ${USUAL_BASE}: first have the driver name its frame "lidar".`
+      : "",
   ].join(" ");
   for (const redraw of redraws) redraw();
 }
@@ -82,7 +86,8 @@ function asTransform() {
   const quoted = (text) => /^[\w/]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
   const value = (name) => "xyz".includes(name) ? rounded(name) : (rounded(name) * DEGREE).toFixed(5);
   const numbers = Object.keys(DIGITS).map((name) => `--${name} ${value(name)}`).join(" ");
-  const frames = `--frame-id ${quoted(base === lidar ? "base_link" : base)} --child-frame-id ${quoted(lidar)}`;
+  const [parent, child] = [base === lidar ? USUAL_BASE : base, lidar === USUAL_BASE ? "lidar" : lidar].map(quoted);
+  const frames = `--frame-id ${parent} --child-frame-id ${child}`;
   return `ros2 run tf2_ros static_transform_publisher ${numbers} ${frames}`;
 }
 

@@ -11,7 +11,7 @@ const HANDLE_PX = 56, REACH_PX = 22, BODY_HEIGHT_M = 0.3, SLICE_M = 1.2;
 
 /**
  * `across` and `up` name the axes that run to the right and upwards, with `sign` -1 if the first runs to the left.
- * `angle` is the one that turns in this view, with `sense` 1 if anticlockwise. `trial` is { mount, sweeps }.
+ * `angle` is the one that turns in this view, with `sense` 1 if anticlockwise. `trial` is { mount, sweeps, isFlat }.
  */
 export function alignView(canvas, { across, sign, up, angle, sense, span }, trial, change) {
   const plane = new Plane(canvas), [a, b] = [across, up].map((axis) => "xyz".indexOf(axis));
@@ -27,7 +27,9 @@ export function alignView(canvas, { across, sign, up, angle, sense, span }, tria
     plane.clear("white");
     if (!trial.mount) return;
     drawGuides();
-    trial.sweeps.forEach((sweep, i) => plane.dots(sweep.filter(isInSlice).map(flat), `hsl(${25 + 41 * i} 80% 46%)`));
+    trial.sweeps.forEach((sweep, i) =>
+      plane.dots((trial.isFlat ? sweep : sweep.filter(isInSlice)).map(flat), `hsl(${25 + 41 * i} 80% 46%)`)
+    );
     plane.line(outline(), BODY, 2);
     if (up === "y") plane.line([[0, 0], [latest.about.robot.radius, 0]], BODY, 2);
     plane.line([sensor(), handle()], SENSOR, 2);
