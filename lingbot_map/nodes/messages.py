@@ -50,9 +50,9 @@ def patch_message(patch: Patch, stamp_ns: int, frame: str) -> OccupancyGridUpdat
     return message
 
 
-def cloud_message(table: np.ndarray, field: str, stamp_ns: int, frame: str) -> PointCloud2:
-    """`table` has a row for each point: x, y, z and one more field."""
-    names = ("x", "y", "z", field)
+def cloud_message(table: np.ndarray, fields: str, stamp_ns: int, frame: str) -> PointCloud2:
+    """`table` has a row for each point: x, y, z and these fields, whose names are parted by spaces."""
+    names = ("x", "y", "z", *fields.split())
     message = PointCloud2(header=header(stamp_ns, frame), height=1, width=len(table), is_dense=True)
     message.fields = [
         PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(names)
