@@ -102,6 +102,7 @@ def test_the_command_serves_a_built_result_until_ctrl_c(built):
                 assert (process.wait(), process.stderr.read()) == (0, "")
         finally:
             process.kill()
+    assert next(iter(latest)) == "about"  # the page draws nothing without it
     assert_allclose(latest["path"]["points"], np.loadtxt(built / "trajectory.tum")[:, 1:4], atol=1e-3)
     assert_allclose(np.array(latest["mount"]["pose"])[:3, 3], (0.2, 0.0, 0.6))
 

@@ -100,7 +100,7 @@ class Client:
             is_pulse = not await _awaited(self._may_speak, PULSE_S)
             if self._open_turns >= OPEN_TURNS:
                 continue
-            latest = self._scene.messages | self._own
+            latest = self._own | self._scene.messages  # so that `about` comes first
             turn = [message for kind, message in latest.items() if self._sent.get(kind) != message]
             turn, self._sent, self._replies = turn + self._replies, latest, []
             if self._work and self._shown != (self._work, self.wishes.view):
