@@ -38,9 +38,9 @@ def test_best_effort_sensors_are_heard_and_a_missing_transform_is_waited_out(rob
         robot.publish([each])
         if each.msgtype == CLOUD:
             sleep(0.03)  # best effort cannot be paced
-    robot.wait_for_complaint("adapter", "No static transform links the IMU's frame 'imu_link'")
+    robot.wait_for_complaint("adapter", "The IMU is left out until a transform links it")
     robot.publish([tf, *halves(halves(sensors, 3.0)[1], 0.5)[0]])
-    robot.wait(lambda: robot.figure("export", "sweeps"))
+    robot.wait_for_complaint("adapter", "The static transforms came late")
     assert (robot.figure("adapter", "lidar_hz"), robot.figure("adapter", "imu_hz")) == (9.9, 200)
 
 

@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
 from lingbot_map.geometry.se3 import pose
-from lingbot_map.nodes.cdr import imu_from, odometry_bytes, pose_bytes, tf_bytes
+from lingbot_map.nodes.cdr import odometry_bytes, pose_bytes, tf_bytes
 from lingbot_map.nodes.dds import OWN_CHOICES, dds_environment
 from lingbot_map.records.tracking import Estimate
+from lingbot_map.sensors.imu_bytes import imu_from
 from lingbot_map.sensors.links import Link
 from lingbot_map.sensors.messages import IMU, stamp_ns_of
 from lingbot_map.simulation.messages import TYPESTORE, imu_message

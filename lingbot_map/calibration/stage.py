@@ -38,10 +38,6 @@ class CalibratingAdapter(Adapter):
         self._has_tried = bool(correction and correction.notes)
         self._is_young = True  # whether the trial began soon after the map
 
-    @property
-    def is_calibrating(self) -> bool:
-        return self._trial is not None
-
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
         captures = super().add(msgtype, message)
         for capture in captures:
@@ -56,6 +52,10 @@ class CalibratingAdapter(Adapter):
             self._trial.flush()
             self._conclude(self._trial, self._trial.fit())
         return captures
+
+    def warnings(self) -> list[str]:
+        late = ["This map was made before the correction above, and may be spoilt."] * self.needs_restart
+        return [*self.correction.notes, *late, *super().warnings()[len(self.correction.notes) :]]
 
     def doubt(self) -> None:
         """Begin a trial, unless one is under way."""

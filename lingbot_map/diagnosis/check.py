@@ -85,7 +85,7 @@ def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
     adapter, fit = survey.adapter, survey.best.fit if survey.best else None
     correction = survey.trial.correction(fit)
     findings = [Finding("IMU", text, is_fault=True) for text in (*adapter.imu.notes(), *correction.notes)]
-    if adapter.is_suspect and not correction.notes:
+    if (adapter.is_suspect or len(adapter.possible_leads_ns()) > 1) and not correction.notes:
         findings += [Finding("IMU", text, is_fault=True) for text in adapter.doubts()]
     if fit is None or not fit.shows_turns:
         return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: the robot turns too little.")]

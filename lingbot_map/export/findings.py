@@ -66,6 +66,8 @@ def failure(estimates: Sequence[Estimate], cut_short: bool = False) -> str | Non
     cure = "Check the LiDAR-IMU extrinsic, the IMU's units and both clocks, and that nothing covered the LiDAR."
     if estimates[0].is_planar:
         cure = "Check the laser's transform, the angles and times in its scans, and that nothing covered it."
+    if len(estimates) < FEWEST_SWEEPS:
+        return f"Incomplete: it takes {FEWEST_SWEEPS} sweeps to be sure of a wall. Record for longer."
     lost = lost_at(estimates)
     healths = [estimate.health for estimate in estimates[:lost]]
     if estimates[0].base_frame == "base_link" and estimates[0].T_odom_base[2, 2] < 0:
@@ -76,8 +78,6 @@ def failure(estimates: Sequence[Estimate], cut_short: bool = False) -> str | Non
         return f"Poor: {misfits} of {len(healths)} sweeps fitted the map badly or not at all. {cure}"
     if lost is not None:
         return f"Incomplete: tracking was lost {_place(estimates, max(lost - 1, 0))}, and the result ends there. {cure}"
-    if len(estimates) < FEWEST_SWEEPS:
-        return f"Incomplete: it takes {FEWEST_SWEEPS} sweeps to be sure of a wall. Record for longer."
     return "Incomplete: the input broke off, as the first warning says." if cut_short else None
 
 

@@ -6,43 +6,15 @@ or a list of varying length begins with that length.
 
 import struct
 from functools import cache
-from typing import NamedTuple
-
-import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.quaternion import quat_xyzw
-from lingbot_map.geometry.vectors import Vector
 from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.links import Link
-from lingbot_map.sensors.messages import Header, Stamp
 
 LITTLE_ENDIAN = b"\0\1\0\0"
 BYTES_HEADER = struct.Struct("<4s8xI")  # of a std_msgs/UInt8MultiArray with no layout: up to the length of its data
 _STAMP, _POSE = struct.Struct("<iI"), struct.Struct("<7d")
-
-
-class Imu(NamedTuple):
-    """The fields of a sensor_msgs/Imu, but for its orientation."""
-
-    header: Header
-    angular_velocity: Vector
-    angular_velocity_covariance: Floats
-    linear_acceleration: Vector
-    linear_acceleration_covariance: Floats
-
-
-def imu_from(data: bytes) -> Imu | None:
-    """None if the bytes are garbled."""
-    try:
-        order = "<" if data[1] else ">"
-        sec, nanosec, length = struct.unpack_from(order + "iII", data, 4)
-        header = Header(Stamp(sec, nanosec), data[16 : 15 + length].decode())
-        numbers = np.frombuffer(data, order + "f8", 37, 16 + length + -(12 + length) % 8)
-    except (IndexError, ValueError, struct.error):
-        return None
-    listed = numbers.tolist()
-    return Imu(header, Vector(*listed[13:16]), numbers[16:25], Vector(*listed[25:28]), numbers[28:])
 
 
 def odometry_bytes(estimate: Estimate, frame: str) -> bytes:

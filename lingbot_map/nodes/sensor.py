@@ -5,6 +5,7 @@ from importlib import import_module
 from time import monotonic
 from typing import Any
 
+from nav_msgs.msg import Odometry
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
@@ -17,6 +18,7 @@ from lingbot_map.sensors.messages import Message, stamp_ns_of
 from lingbot_map.sensors.pulse import Pulse
 from lingbot_map.sensors.unpacking import unpacker
 
+ANY_PUBLISHER = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE_S = 3.0
 START_S = 4.0  # more at first, for the nodes and a driver or player to start
 
@@ -121,6 +123,14 @@ class Sensor:
             self._node.stop_reading(self.reader)  # first, since a process cannot have one topic with two types
             self.reader = self._read(topic, qos)
             self._node.get_logger().info(f"Listening to {self.topic} as it is published: {msgtype}.")
+
+
+def listen_to_wheels(node: LoopNode, topic: str, receive: Callable[[Message | None], None]) -> Reader:
+    """They are optional, so their silence is no problem. The reader is to be drained."""
+    try:
+        return node.read(Odometry, topic, ANY_PUBLISHER, receive, wakes=False)
+    except InvalidTopicNameException as error:
+        raise InputError(f"{topic!r} is no topic name. Use only letters, digits, _ and /.") from error
 
 
 def published_topics(node: LoopNode, kind: Any, other_types: tuple[str, ...] = ()) -> list[str]:

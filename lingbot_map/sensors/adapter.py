@@ -101,6 +101,12 @@ class Adapter:
         return self.imu.frame is not None and self._mounted_frame is None and self.extrinsic() is None
 
     @property
+    def has_better_base(self) -> bool:
+        """Whether the LiDAR's frame stands in for the robot's, whose transform has come since."""
+        is_stand_in = self.rig is not None and self.rig.base_frame == self.clouds.frame
+        return is_stand_in and self.true_rig().base_frame != self.clouds.frame
+
+    @property
     def is_suspect(self) -> bool:
         """Whether the IMU is wrong in a way that shows without odometry."""
         has_other_clock = self._without_imu_in_a_row >= LEADS and len(self.possible_leads_ns()) > 1

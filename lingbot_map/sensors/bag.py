@@ -74,12 +74,15 @@ class Bag:
             raise InputError(f"{self.path} has several {kind} topics. Choose one with {options}.")
         return topics[0] if topics else None
 
-    def read(self, topics: Collection[Topic]) -> Iterator[Received]:
+    def read(self, topics: Collection[Topic], whole: bool = True) -> Iterator[Received]:
         """These topics' messages in the order of their arrival. Several readings may go on at once."""
         chosen = {(topic.name, topic.msgtype): topic for topic in topics}
         for file, storage in self._files.items():
             channels = [each for each in storage.counts if (each.topic, each.msgtype) in chosen]
-            readers = {each: (chosen[each.topic, each.msgtype], unpacker(*each[1:])) for each in channels}
+            readers = {
+                each: (chosen[each.topic, each.msgtype], unpacker(each.msgtype, each.is_ros1, whole))
+                for each in channels
+            }
             with _explained(file):
                 for channel, arrival_ns, data in storage.entries(readers) if readers else ():
                     topic, unpack = readers[channel]
@@ -128,7 +131,7 @@ class Bag:
         """What 3D mapping takes, each after its type: static transforms, then the sensors and `others` as recorded."""
         yield from ((TF, message) for _, _, message in self.read(self.static))
         points, lidar = self.points, Lidar()
-        for topic, arrival_ns, message in self.read([*filter(None, [points, self.imu]), *others]):
+        for topic, arrival_ns, message in self.read([*filter(None, [points, self.imu]), *others], whole=False):
             if topic is points:
                 yield from ((CLOUD, cloud) for cloud in lidar.add(message, arrival_ns))
             else:

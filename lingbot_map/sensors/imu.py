@@ -1,6 +1,7 @@
 """sensor_msgs/Imu to batches of samples."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from math import hypot
 
 import numpy as np
@@ -46,8 +47,7 @@ class ImuBuffer:
 
     def add(self, imu: Message) -> None:
         gyro, accel = imu.angular_velocity, imu.linear_acceleration
-        gyro_covariance = imu.angular_velocity_covariance.tolist()
-        accel_covariance = imu.linear_acceleration_covariance.tolist()
+        gyro_covariance, accel_covariance = imu.angular_velocity_covariance, imu.linear_acceleration_covariance
         motion = (gyro.x, gyro.y, gyro.z, accel.x, accel.y, accel.z)
         rate, force = hypot(*motion[:3]), hypot(*motion[3:])
         is_reading = rate < MOST_DEG_S and force < MOST_M_S2 and any(motion)  # a driver that fails to read sends zeros
@@ -132,7 +132,7 @@ class ImuBuffer:
         del self._stamps_ns[:count], self._readings[:count]
 
 
-def _variance(covariance: list[float]) -> float:
+def _variance(covariance: Sequence[float]) -> float:
     """The mean of the diagonal, or 0 for unknown, which some drivers mark by a huge number."""
-    variance = (covariance[0] + covariance[4] + covariance[8]) / 3
+    variance = float(covariance[0] / 3 + covariance[4] / 3 + covariance[8] / 3)
     return variance if 0 < variance < MOST_RAD_S**2 else 0.0

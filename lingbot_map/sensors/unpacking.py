@@ -8,8 +8,9 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from lingbot_map.errors import InputError
+from lingbot_map.sensors.imu_bytes import imu_from
 from lingbot_map.sensors.livox import livox_cloud
-from lingbot_map.sensors.messages import LIVOX_TYPES, VELODYNE_SCAN, Message
+from lingbot_map.sensors.messages import IMU, LIVOX_TYPES, VELODYNE_SCAN, Message
 from lingbot_map.sensors.velodyne import VelodyneScans
 from lingbot_map.sensors.wire import Wire
 
@@ -17,8 +18,13 @@ LONGEST_MESSAGE = 2**29  # bytes, when a compressed one is unpacked
 HEADER = "std_msgs/msg/Header"
 
 
-def unpacker(msgtype: str, is_ros1: bool = False) -> Callable[[bytes], Message | None]:
-    """For one topic. It gives None for garbled bytes or an unknown type, and a Cloud for a LiDAR's own type."""
+def unpacker(msgtype: str, is_ros1: bool = False, is_whole: bool = True) -> Callable[[bytes], Message | None]:
+    """For one topic. It gives None for garbled bytes or an unknown type, and a Cloud for a LiDAR's own type.
+
+    A message that need not be whole may lack the fields that mapping ignores.
+    """
+    if msgtype == IMU and not (is_ros1 or is_whole):
+        return partial(_unpack, imu_from, is_ros1)
     if msgtype in (VELODYNE_SCAN, *LIVOX_TYPES):
         convert = VelodyneScans().cloud if msgtype == VELODYNE_SCAN else livox_cloud
         return partial(_unpack, lambda data: convert(Wire(data, is_ros1)), is_ros1)
