@@ -148,6 +148,15 @@ def test_a_stalled_page_is_skipped_while_another_gets_every_sweep(live):
         assert sum(each["kind"] == "robot" for each in heard) <= 3
 
 
+def test_a_page_hears_a_pulse_while_the_news_only_repeats_itself(live, monkeypatch):
+    monkeypatch.setattr("lingbot_map.viewer.client.PULSE_S", 0.1)
+    monkeypatch.setattr("lingbot_map.viewer.client.SIGHTINGS_S", 0.01)
+    with serving(live) as server, Visitor(server.url) as visitor:
+        visitor.send(wishes={"motion": "turn"})
+        visitor.until("sightings")
+        assert [[each["kind"] for each in visitor.until("over")] for _ in range(3)] == [["over"]] * 3
+
+
 def test_copies_replace_nothing_and_keep_what_was_not_painted(tmp_path):
     grid = rooms()
     grid.cells[5, 5] = 42

@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import Any
 from zlib import crc32
 
@@ -28,7 +29,7 @@ from lingbot_map.viewer.wishes import Wishes
 
 OPEN_TURNS = 2
 TILES_A_TURN = 16
-PULSE_S = 2.0  # a turn comes at least this often, by which the page knows that the link is alive
+PULSE_S = 2.0  # a turn comes about this often at least, by which the page knows that the link is alive
 SIGHTINGS_S = 1.0
 ERRANDS = 4  # that may wait
 
@@ -96,8 +97,9 @@ class Client:
         self._may_speak.set()
 
     async def _speak(self) -> None:
+        spoken_s = monotonic()
         while True:
-            is_pulse = not await _awaited(self._may_speak, PULSE_S)
+            await _awaited(self._may_speak, PULSE_S)
             if self._open_turns >= OPEN_TURNS:
                 continue
             latest = self._own | self._scene.messages  # so that `about` comes first
@@ -105,8 +107,8 @@ class Client:
             turn, self._sent, self._replies = turn + self._replies, latest, []
             if self._work and self._shown != (self._work, self.wishes.view):
                 turn += await self._map_news(self._work, self.wishes.view)
-            if turn or is_pulse:
-                self._open_turns += 1
+            if turn or monotonic() - spoken_s >= PULSE_S:
+                self._open_turns, spoken_s = self._open_turns + 1, monotonic()
                 for message in (*turn, packed("over")):
                     await self.socket.send_bytes(message)
 
@@ -128,7 +130,8 @@ class Client:
     async def _keep_desk(self) -> None:
         """Apart from speaking, so that sweeps go on while a route is sought."""
         done = None
-        while await _awaited(self._may_work):
+        while True:
+            await _awaited(self._may_work)
             if (drawing := self._scene.drawing) is None or self._open_turns >= OPEN_TURNS:
                 continue
             if (order := Order.of(drawing, self.wishes, self._scene.robot_radius_m)) != done:
@@ -189,10 +192,7 @@ def _reply(notice: Notice) -> bytes:
     return packed("reply", level=notice.level, text=notice.text)
 
 
-async def _awaited(event: asyncio.Event, patience_s: float | None = None) -> bool:
-    """Whether the event came in time. It is then cleared."""
+async def _awaited(event: asyncio.Event, patience_s: float | None = None) -> None:
     with suppress(asyncio.TimeoutError):
         await asyncio.wait_for(event.wait(), patience_s)
-    has_come = event.is_set()
     event.clear()
-    return has_come
