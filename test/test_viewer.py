@@ -16,7 +16,7 @@ from plans import T_BASE_BELIEVED, T_BASE_LIDAR, believed_drive, result_folder, 
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.cloud import write_cloud
-from lingbot_map.formats.cloud_reader import read_cloud
+from lingbot_map.formats.cloud_reader import Cloud, read_cloud
 from lingbot_map.geometry.se3 import inverse, transform
 from lingbot_map.planning.floorplan import Floorplan, read_floorplan
 from lingbot_map.planning.picture import WALL
@@ -27,7 +27,7 @@ from lingbot_map.simulation.routes import poses
 from lingbot_map.viewer.alignment import Mount
 from lingbot_map.viewer.live import LiveFeed
 from lingbot_map.viewer.saved import scene_of
-from lingbot_map.viewer.scene import SWEEP_POINTS, Scene
+from lingbot_map.viewer.scene import SWEEP_POINTS, Scene, cloud_message
 from lingbot_map.viewer.server import Server
 from lingbot_map.viewer.tiles import Tiles
 from lingbot_map.viewer.touch_up import INKS, Stroke, painted, save_copy
@@ -214,6 +214,14 @@ def test_a_cloud_is_read_as_it_was_written(tmp_path, name):
     write_cloud(tmp_path / name, [points])
     assert_array_equal(read_cloud(tmp_path / name).xyz_m(), points[:, :3])
     assert read_cloud(tmp_path / name).colours() is None
+
+
+def test_colours_packed_into_a_float_reach_the_page_with_their_points():
+    rows = np.zeros(3, [(name, "<f4") for name in ("x", "y", "z", "intensity", "rgb")])
+    rows["x"], rows["rgb"] = (1, np.nan, 3), np.uint32([0x102030, 0, 0xFF8001]).view("<f4")
+    message = decoded(cloud_message(Cloud(rows), 10))
+    assert_allclose(message["points"][:, 0], (1, 3), atol=1e-3)
+    assert message["body"].hex() == "102030ff8001"
 
 
 @pytest.mark.parametrize("name", ["map.ply", "trajectory.tum", "report.json"])

@@ -44,9 +44,9 @@ POSES = "lingbot/pose", "lingbot/stage/poses"  # of each sweep: T_map_base and T
 CLOUD_POINTS = 150_000
 SILENCE_S, SAVE_S = 5.0, 120.0
 NICENESS = 10
-FIGURES = {
-    ("odometry", "sweeps"): ("Sweeps", "{}"),
-    ("odometry", "latency_ms"): ("Latency", "{} ms"),
+FIGURES = {  # by stage and key on /diagnostics
+    **{(stage, "sweeps"): ("Sweeps", "{}") for stage in ("odometry", "laser")},
+    **{(stage, "latency_ms"): ("Latency", "{} ms") for stage in ("odometry", "laser")},
     ("graph", "loop_closures"): ("Loop closures", "{}"),
 }
 
