@@ -85,8 +85,7 @@ class OdometryNode(StageNode):
         return super().losses() + (self._views.warnings() if self._views else [])
 
     def statuses(self) -> tuple[StageStatus, ...]:
-        *earlier, own = super().statuses()
-        return *earlier, *([self._views.status()] if self._views else []), own
+        return *super().statuses(), *([self._views.status()] if self._views else [])
 
     def figures(self) -> dict[str, object]:
         return self._figures
