@@ -51,10 +51,7 @@ def main() -> None:
     parser.add_argument("--runs", nargs="+", default=["apart", "composed", "apart@3", "composed@3"])
     parser.add_argument("--launch", action="store_true", help="start the nodes with ros2 launch")
     options = parser.parse_args()
-    os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
-    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="47")
-    if os.getenv("ROS_DISTRO") == "humble":
-        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    use_loopback()
     rclpy.init()
     with TemporaryDirectory() as folder:
         with running(commands("composed", Path(folder, "warm-up"), False), 1):
@@ -65,6 +62,13 @@ def main() -> None:
         for run in options.runs:
             layout, _, rate = run.partition("@")
             print(run, *measure(options, layout, float(rate or 1), Path(folder, run)), sep="\n  ", flush=True)
+
+
+def use_loopback() -> None:
+    os.environ.update(dds_environment(Path(__file__).resolve().parent.parent / "config/fastdds.xml"))
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="47")
+    if os.getenv("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
 def commands(layout: str, output: Path, launches: bool) -> list[list[str]]:
