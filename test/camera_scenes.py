@@ -9,7 +9,6 @@ import pytest
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.odometry.stage import Odometry
 from lingbot_map.preprocess.stage import Preprocess
-from lingbot_map.records.colour import rgb_words
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CAMERA_INFO, IMAGE
 from lingbot_map.settings import AdapterSettings, OdometrySettings, PreprocessSettings
@@ -65,10 +64,6 @@ def errors_along_m(estimates):
     ours = np.array([each.T_odom_base for each in estimates])
     truth = IN_TUNNEL.T_world_base([each.stamp_ns for each in estimates])
     return np.abs(truth[0] @ inverse(ours[0]) @ ours - truth)[:, 0, 3]
-
-
-def rgb_of_points(points):
-    return rgb_words(points).view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
 def has_own_hue(points_world, rgb, boxes):

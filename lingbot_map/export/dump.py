@@ -26,9 +26,12 @@ def dump(record: object, folder: Path, number: int) -> None:
 
 def _flattened(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in ((field.name, getattr(record, field.name)) for field in fields(record)):
-        if is_dataclass(value):
+        if isinstance(value, tuple) and all(map(is_dataclass, value)):
+            for number, each in enumerate(value):
+                yield from _flattened(each, f"{prefix}{name}.{number}.")
+        elif is_dataclass(value):
             yield from _flattened(value, f"{prefix}{name}.")
-        else:
+        elif value is not None:
             yield prefix + name, value
 
 

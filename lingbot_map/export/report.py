@@ -82,6 +82,7 @@ def _summary(
         "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),
         "path_length_m": round(length_m, 3),
         "loop_closures": loops,
+        "visual_residuals_per_sweep": round(float(np.mean([each.health.visual_residuals for each in estimates])), 1),
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
         "verdict": verdict(estimates, cut_short),

@@ -26,6 +26,7 @@ from lingbot_map.formats.settings_file import write_settings
 from lingbot_map.formats.trajectory import write_kitti, write_tum
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import inverse, pose, transform
+from lingbot_map.records.colour import joined
 from lingbot_map.records.graph import GraphUpdate
 from lingbot_map.records.mapping import TILE_CELLS, Grid, MapUpdate, Mark
 from lingbot_map.records.project import Project, SavedKeyframe
@@ -36,7 +37,7 @@ from lingbot_map.settings import OccupancySettings, Settings
 USUAL_BASE_HEIGHT_M = 0.8  # half-way between a base frame on the ground and one that is carried
 VIEW_SLACK_M = 0.01  # by which a live view may lag behind the graph
 OPTIONAL_FILES = re.compile(
-    r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|trajectory\.kitti|project\.db(-journal)?"
+    r"map(_(up|down)\d+)?\.(pgm|png|yaml|json)|map\.(pcd|ply)|mesh\.ply|trajectory\.kitti|project\.db(-journal)?"
 )
 
 
@@ -81,9 +82,9 @@ class Export:
         return self._grid_of(floors[self._floor_at(-1, floors)], self._atlas.T_map_atlas) if floors else None
 
     def cloud(self) -> Floats32:
-        """Rows of x, y, z and intensity for every floor."""
+        """Rows of x, y, z, intensity and any colour, for every floor."""
         clouds = _clouds(self._atlas.floors(VIEW_SLACK_M), self._atlas.T_map_atlas)
-        return np.concatenate([np.empty((0, 4), np.float32), *clouds])
+        return joined([np.empty((0, 4), np.float32), *clouds])
 
     def path(self, most: int) -> list[tuple[int, Floats]]:
         """Stamps and poses, spread evenly over the drive up to its latest."""
@@ -136,7 +137,7 @@ class Export:
         if floors:
             T_map_atlas = T_saved_map @ self._atlas.T_map_atlas
             grid, map_files = self._write_floors(folder, floors, T_map_atlas)
-            written += [*map_files, self._write_cloud(folder, floors, T_map_atlas)]
+            written += [*map_files, *self._write_clouds(folder, floors, T_map_atlas)]
         write_settings(folder / "settings.yaml", self._settings)
         return T_map_base, grid, written
 
@@ -206,10 +207,13 @@ class Export:
             )
         return first_grid, files
 
-    def _write_cloud(self, folder: Path, floors: list[Floor], T_map_atlas: Floats) -> Path:
-        path = folder / f"map.{self._settings.export.cloud_format}"
-        write_cloud(path, _clouds(floors, T_map_atlas))
-        return path
+    def _write_clouds(self, folder: Path, floors: list[Floor], T_map_atlas: Floats) -> list[Path]:
+        """A coloured map always comes as PLY too."""
+        is_coloured = any(tile.is_coloured for tiles in floors for tile in tiles)
+        paths = [folder / f"map.{end}" for end in {self._settings.export.cloud_format, *["ply"] * is_coloured}]
+        for path in paths:
+            write_cloud(path, _clouds(floors, T_map_atlas), is_coloured)
+        return paths
 
     def _with_own_warnings(self, statuses: Sequence[StageStatus]) -> list[StageStatus]:
         """The statuses, with what has come to light only while saving."""

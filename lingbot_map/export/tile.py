@@ -8,6 +8,7 @@ import numpy as np
 
 from lingbot_map.arrays import Bools, Floats, Floats32, Ints
 from lingbot_map.geometry.se3 import pose
+from lingbot_map.records.colour import COLOUR, has_colours, joined, packed, rgb_of
 from lingbot_map.records.mapping import FREE_MARKS, OCCUPIED_MARKS, SLICE_M, TILE_CELLS, Mark, Marks
 
 Place = tuple[int, int]
@@ -83,15 +84,22 @@ class Tile:
         if len(self.visits) == 1:
             return self._points_of(self.visits[0])
         is_free = by_column(FREE_MARKS.take(self.marks)) & ~by_column(OCCUPIED_MARKS.take(self.marks))
-        parts, taken = [], np.zeros(0, np.int64)
+        parts, places, is_new, taken = [], [], [], np.zeros(0, np.int64)
         for visit in self.visits:
             marks, points = visit.marks, self._points_of(visit)
             columns = self.columns_of(points)
             voxels = np.rint(points[:, 2] / SLICE_M).astype(np.int64) * (TILE_CELLS // 2) ** 2 + columns
             gone = grown(by_column(OCCUPIED_MARKS.take(marks)) & is_free) & is_free  # with the noise round it
-            parts.append(points.compress(~gone.take(columns) & ~np.isin(voxels, taken), axis=0))
+            is_there = ~gone.take(columns)
+            parts.append(points.compress(is_there, axis=0))
+            places.append(voxels.compress(is_there))
+            is_new.append(~np.isin(places[-1], taken))
             taken = np.concatenate([taken, voxels])
-        return np.concatenate(parts)
+        return _blended(joined(parts), np.concatenate(places)).compress(np.concatenate(is_new), axis=0)
+
+    @property
+    def is_coloured(self) -> bool:
+        return any(has_colours(cloud.points) for visit in self.visits for cloud in visit.clouds)
 
     def _points_of(self, visit: Visit) -> Floats32:
         parts = []
@@ -102,7 +110,7 @@ class Tile:
                 x, y = (np.floor(points[:, axis] / (TILE_CELLS * self.cell_m)) for axis in (0, 1))
                 points = points.compress((x == self.place[0]) & (y == self.place[1]), axis=0)
             parts.append(points)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else joined(parts)
 
     def columns_of(self, points: Floats32) -> Ints:
         side = TILE_CELLS // 2
@@ -128,8 +136,19 @@ def drawn_tile(
 
 
 def moved_cloud(points: Floats32, T: Floats) -> Floats32:
-    """The fourth column, intensity, stays as it is."""
-    return points @ pose(T[:3, :3]).T.astype(np.float32) + np.append(T[:3, 3], 0.0).astype(np.float32)
+    """Intensity and colour stay as they are."""
+    moved = points[:, :COLOUR] @ pose(T[:3, :3]).T.astype(np.float32) + np.append(T[:3, 3], 0.0).astype(np.float32)
+    return np.hstack([moved, points[:, COLOUR:]]) if points.shape[1] > COLOUR else moved
+
+
+def _blended(points: Floats32, voxels: Ints) -> Floats32:
+    """Each point with the mean of the colours in its voxel, so that a visit which saw none keeps an earlier one's."""
+    if has_colours(points):
+        groups, is_seen = np.unique(voxels, return_inverse=True)[1], points[:, COLOUR] > 0
+        sums = np.column_stack([np.bincount(groups, channel * is_seen) for channel in rgb_of(points).T])
+        with np.errstate(invalid="ignore"):
+            points[:, COLOUR] = packed(sums / np.bincount(groups, is_seen)[:, None])[groups]
+    return points
 
 
 def _overlaid(older: Marks, newer: Marks, table: Marks = OVERLAY) -> Marks:

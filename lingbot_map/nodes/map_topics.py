@@ -16,6 +16,7 @@ from lingbot_map.export.keeper import Keeper
 from lingbot_map.export.patch import Patch, change_between
 from lingbot_map.nodes.channels import latched
 from lingbot_map.nodes.messages import cloud_message, grid_message, patch_message, path_message
+from lingbot_map.records.colour import COLOUR, with_rgb_field
 from lingbot_map.records.mapping import Grid
 
 CPU_SHARE = 0.05  # the most that one view may take of a core
@@ -80,4 +81,7 @@ class MapTopics:
 
     def _publish_cloud(self, cloud: Floats32, stamp_ns: int) -> None:
         thinned = cloud[:: len(cloud) // MOST_POINTS + 1]
-        self._cloud.publish(cloud_message(thinned, "intensity", stamp_ns, self._frame))
+        table, fields = (
+            (with_rgb_field(thinned), "intensity rgb") if cloud.shape[1] > COLOUR else (thinned, "intensity")
+        )
+        self._cloud.publish(cloud_message(table, fields, stamp_ns, self._frame))

@@ -43,7 +43,7 @@ class MapUpdate:
     ground_m: Floats  # (N,) the typical height of the ground
     marks: Marks  # (N, 64, 64) with row 0 the lowest y
     point_counts: Ints  # (N,) how many of the points belong to each tile
-    points: Floats32  # (M, 4) x, y, z and intensity, tile after tile
+    points: Floats32  # (M, 4) x, y, z and intensity, tile after tile; (M, 5) with a camera, see `colour`
     is_preview: bool = False  # a later update will bring these tiles again, unless the drive has ended
     T_odom_tiles: Floats | None = None  # if they are drawn in another frame than the odom frame
 

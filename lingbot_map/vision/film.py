@@ -52,7 +52,7 @@ class Film:
         self.meter.timed(self._painter.add, registered)
 
     def painted(self, update: MapUpdate) -> MapUpdate:
-        return update
+        return self.meter.timed(self._painter.painted, update)
 
     def _joined(self, prepared: Prepared) -> Prepared:
         stamp_ns = prepared.capture.sweep.stamp_ns
