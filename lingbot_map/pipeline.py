@@ -105,12 +105,17 @@ class Pipeline:
             self._meters["adapter"] = Meter("adapter", stage.warnings, thread_time() - start_s if correction else 0.0)
             try:
                 self._map(self._adapt(messages, may_restart=restarts_left > 0))
-                if restarts_left and self._odometry and not self.cut_short and (fault := self._odometry.camera_fault()):
-                    self.notes, film = self.notes + fault, None  # so that no trace of it stays in the result
-                    raise _Restart
                 break
             except _Restart:
                 correction, (self._export, self._export_meter, self._dumped) = stage.correction, before
+        fault = self._odometry.camera_fault() if self._odometry else []
+        if fault and not isinstance(messages, Iterator):  # no trace of it may stay, not even in the IMU's correction
+            self.notes, self.cut_short, (self._export, self._export_meter, self._dumped) = (
+                self.notes + fault,
+                None,
+                before,
+            )
+            self._take(messages, None)
 
     def save(self, folder: Path) -> None:
         notes = [f"The input was mapped only up to this fault: {self.cut_short}"] if self.cut_short else []

@@ -25,7 +25,7 @@ def findings(estimates: Sequence[Estimate]) -> list[str]:
         (lambda health: not health.tracking, "No sweep fitted the map, so the pose was predicted and nothing mapped"),
         (lambda health: wants_imu and not health.imu_used, "The IMU was missing, so the LiDAR alone gave the motion"),
         (lambda health: health.imu_saturated, "The IMU saturated, so the LiDAR gave what it missed"),
-        (lambda health: health.degeneracy >= 1, "The scene left a direction free, so the pose may have slid along it"),
+        (_may_slide, "The scene left a direction free, so the pose may have slid along it"),
     ]
     return [
         f"{text}: {_describe(estimates, spans)}." for holds, text in subjects if (spans := _spans(estimates, holds))
@@ -89,6 +89,10 @@ def verdict(estimates: Sequence[Estimate], cut_short: bool = False) -> str:
     if estimates[0].is_given:
         return "Unchecked: the poses were given, so the map is as good as they are."
     return "Good: the robot was tracked from start to end."
+
+
+def _may_slide(health: Health) -> bool:
+    return health.degeneracy >= 1 and not health.camera_holds
 
 
 def _misfits(health: Health) -> bool:

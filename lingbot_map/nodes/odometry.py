@@ -106,7 +106,7 @@ class OdometryNode(StageNode):
                 "Tracking is lost: the sweeps do not fit the map, and nothing is mapped. "
                 "Uncover the LiDAR and check the IMU's transform; if it stays lost, call lingbot/reset.",
             )
-        elif median(health.degeneracy for health in healths) >= 1:
+        elif median(health.degeneracy for health in healths) >= 1 and not healths[-1].camera_holds:
             yield WARN, "The scene is degenerate: it leaves a direction free, along which the pose may slide."
         if median(latencies_ms) > LATE_MS:
             yield (

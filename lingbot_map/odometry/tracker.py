@@ -1,6 +1,5 @@
 """Follow the robot from sweep to sweep."""
 
-from dataclasses import replace
 from math import hypot
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -67,8 +66,7 @@ class Tracker:
         self.belief = self._wheels.update(self.belief, belief, prepared.capture, fit.degeneracy if tracking else 1.0)
         health, shots = _health_of(fit, tracking, sweep.inputs), tuple[Shot, ...]()
         if prepared.views or self.fusion:
-            self.belief, residuals, shots = self._fusion().update(self.belief, sweep, self.maps[0], health)
-            health = replace(health, visual_residuals=residuals)
+            self.belief, health, shots = self._fusion().update(self.belief, sweep, self.maps[0], health)
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)

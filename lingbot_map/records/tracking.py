@@ -54,6 +54,7 @@ class Health:
     imu_saturated: bool = False
     step_rad: float = 0.0  # how far the update turned the predicted pose
     visual_residuals: int = 0  # reprojections of a camera's features that updated the filter
+    camera_holds: bool = False  # such an update was lately made, so a free direction does not slide
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,10 @@
 
 import re
 
-NO_OPENCV = "The camera is not used, as OpenCV is missing. Run `pip install '.[camera]'` in lingbot-map's folder."
+NO_OPENCV = (
+    "The camera is not used, as OpenCV is missing. Run `pip install '.[camera]'` in lingbot-map's folder, "
+    "or with ROS, `sudo apt install python3-opencv`."
+)
 TRANSPORT = "/compressed"
 
 

@@ -1,6 +1,7 @@
 """Update the filter by a sweep's views, for as long as they agree with it."""
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from math import hypot
 from typing import NamedTuple
@@ -31,12 +32,12 @@ BARE = 0.5  # the degeneracy of a place that hides motion
 START_NS, FEWEST_PLANES = 550_000_000, 3  # for so long may the speed be anything, if so many depths give it
 MOVING_M_S = 0.1
 JERK_M, JERK_SIGMAS = 0.03, 3.0
-LATELY_NS = 550_000_000  # since the place was bare: for so long may the camera overrule the LiDAR
+LATELY_NS = 550_000_000  # since the place was bare and the camera fitted: for so long may it overrule the LiDAR
 
 
 class Fused(NamedTuple):
     belief: Belief
-    residuals: int  # reprojections that updated it
+    health: Health
     shots: tuple[Shot, ...]
 
 
@@ -47,11 +48,13 @@ class Fusion:
         self._imu, self._waiting = ImuHistory(), list[View]()
         self._views_ns = deque([0], maxlen=SPAN + 1)
         self._start_ns, self._known_ns = belief.stamp_ns, 0  # when the speed was last known without the camera
-        self._bare_ns, self._was_tracking = 0, False
+        self._bare_ns, self._fused_ns, self._was_tracking = 0, 0, False
 
     def update(self, belief: Belief, sweep: MovingSweep, local_map: LocalMap, health: Health) -> Fused:
         """`belief` is what the other sensors have made of the one that this returned last."""
         self._catch_up(belief, sweep.inputs, health)
+        if self._belief is not belief:  # the LiDAR was overruled
+            health = replace(health, step_m=0.0, step_rad=0.0, degeneracy=1.0)
         inputs, is_firm = self._with_earlier_imu(sweep), health.tracking and health.degeneracy < BARE
         views, self._waiting, residuals, shots = [*self._waiting, *sweep.prepared.views], [], 0, []
         for view in views:
@@ -67,7 +70,8 @@ class Fusion:
                 shots.append(Shot(replace(view.picture, focal_px=focal_px), self.window.T_odom_camera[-1]))
         if self._belief is not belief:
             self._belief = self._belief._replace(rate=sweep.readings.last_rate(self._belief.state))
-        return Fused(self._belief, residuals, tuple(shots))
+        health = replace(health, visual_residuals=residuals, camera_holds=belief.stamp_ns - self._fused_ns < LATELY_NS)
+        return Fused(self._belief, health, tuple(shots))
 
     def _catch_up(self, belief: Belief, inputs: Inputs, health: Health) -> None:
         """The poses are of no more use after a pause, or once the LiDAR has found its map again."""
@@ -87,7 +91,7 @@ class Fusion:
         predicted = passage.predicted
         jerk = belief.state.position - predicted.state.position
         spread = predicted.covariance[POSITION, POSITION] + JITTER[0] ** 2 * np.eye(3)
-        is_carried = self.credit.is_proven and self.credit.is_good and belief.stamp_ns - self._bare_ns < LATELY_NS
+        is_carried = self.credit.is_proven and belief.stamp_ns - min(self._bare_ns, self._fused_ns) < LATELY_NS
         return is_carried and hypot(*jerk) > JERK_M and float(jerk @ np.linalg.solve(spread, jerk)) > JERK_SIGMAS**2
 
     def _with_earlier_imu(self, sweep: MovingSweep) -> Inputs:
@@ -109,7 +113,9 @@ class Fusion:
     def _judge(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
         if not len(batch.anchors):
             return 0
-        residuals = self._fuse(batch, local_map, is_firm)
+        residuals = 0
+        with suppress(np.linalg.LinAlgError):  # no image is worth the map
+            residuals = self._fuse(batch, local_map, is_firm)
         is_moving = hypot(*self._belief.state.velocity) > MOVING_M_S
         if is_firm or not is_moving:
             self._known_ns = self._belief.stamp_ns
@@ -139,4 +145,5 @@ class Fusion:
         state, covariance = boxplus(belief.state, error), belief.covariance - (lost + lost.T) / 2
         self._belief = belief._replace(state=state, covariance=covariance)
         self.window, self._influence = updated, self._influence.plus(error, lost)
+        self._fused_ns = belief.stamp_ns
         return int((sightings - 1)[is_inlier].sum())
