@@ -13,7 +13,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "test"))
 
-from laser_scenes import altered, hall_drive, pairs, restamped, with_ranges, with_wheels_off, without
+from laser_scenes import altered, hall_drive, listed_backwards, pairs, restamped, with_ranges, with_wheels_off, without
 
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.se3 import pose_from_xyz_rpy
@@ -60,33 +60,16 @@ def narrowed(ranges_m, _):
     return np.where(np.abs(np.arange(len(ranges_m)) / len(ranges_m) - 0.5) < 0.125, ranges_m, np.inf)
 
 
-def backwards(messages):
-    """As Slamtec's driver: the rays are listed anticlockwise though the last was measured first."""
-    T_base_laser = HALL.T_base_laser
-    for each in messages:
-        if each.msgtype == SCAN:
-            each = each._replace(
-                message=replace(
-                    each.message,
-                    ranges=each.message.ranges[::-1].copy(),
-                    angle_min=-np.pi + each.message.angle_increment,
-                )
-            )
-        elif each.msgtype != ODOMETRY:
-            each = next(replace(HALL, T_base_laser=T_base_laser).messages())
-        yield each
-
-
 def gap(messages):
     return altered(messages, SCAN, lambda scan, time_s: None if 9 < time_s < 11 else scan)
 
 
-UPSIDE_DOWN = pose_from_xyz_rpy([0.2, 0.0, 0.3, 180, 0, 0])
+CLOCKWISE = replace(FAST, T_base_laser=pose_from_xyz_rpy([0.2, 0.0, 0.3, 180, 0, 0]))
 CASES = {
     "clean": (HALL, iter),
     "upside down, backwards": (replace(HALL, T_base_laser=pose_from_xyz_rpy([-0.3, 0.1, 0.2, 180, 0, 170])), iter),
     "fast": (FAST, iter),
-    "fast, rays listed backwards": (replace(FAST, T_base_laser=UPSIDE_DOWN), backwards),
+    "fast, rays listed backwards": (CLOCKWISE, lambda _: listed_backwards(CLOCKWISE)),
     "fast, no odometry": (FAST, lambda each: without(each, ODOMETRY)),
     "fast, odometry 0.1 s late": (
         FAST,

@@ -7,6 +7,7 @@ import numpy as np
 from lingbot_map.geometry.level import level_part
 from lingbot_map.laser.stage import LaserOdometry
 from lingbot_map.sensors.laser_adapter import LaserAdapter
+from lingbot_map.sensors.messages import TF
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.sensors.wheels import ODOMETRY
 from lingbot_map.settings import Settings
@@ -53,6 +54,19 @@ def with_wheels_off(recorded, error_at):
 
 def with_ranges(recorded, change):
     return altered(recorded, SCAN, lambda scan, time_s: replace(scan, ranges=change(scan.ranges.copy(), time_s)))
+
+
+def listed_backwards(drive):
+    """As Slamtec's driver has it: the laser sweeps clockwise, but its rays are listed as if it went the other way.
+
+    The drive's laser must be upside down, which makes it sweep so.
+    """
+
+    def turned(scan, _):
+        return replace(scan, ranges=scan.ranges[::-1].copy(), angle_min=scan.angle_min + scan.angle_increment)
+
+    upright = next(replace(drive, T_base_laser=drive.T_base_laser @ np.diag([1, -1, -1, 1])).messages()).message
+    return altered(altered(drive.messages(), SCAN, turned), TF, lambda *_: upright)
 
 
 def restamped(message, by_s):

@@ -27,7 +27,13 @@ class Ledger:
     def last(self) -> int:
         return len(self.graph.drives) - 1
 
-    def add_keyframe(self, stamp_ns: int, xyz_odom: ArrayLike, slack_m: float, T_level_odom: Floats) -> None:
+    def earlier_keyframes(self) -> list[int]:
+        """Of this drive, from the last but one back to its start."""
+        return np.flatnonzero(self.graph.drives == self.drive)[-2::-1].tolist()
+
+    def add_keyframe(
+        self, stamp_ns: int, xyz_odom: ArrayLike, slack_m: float, T_level_odom: Floats, **more: ArrayLike
+    ) -> None:
         self.graph = _with_rows(
             replace(self.graph, T_level_odom=self.graph.T_level_odom[: self.drive]),
             T_level_odom=T_level_odom,
@@ -36,6 +42,7 @@ class Ledger:
             xyz_odom=xyz_odom,
             slack_m=slack_m,
             corrections=self.correction,
+            **more,
         )
 
     def join(self, T_map_odom: Floats, older: int) -> Floats:
@@ -58,6 +65,13 @@ class Ledger:
                 return False
         self.take(graph)
         return True
+
+    def loosen(self, first: int, times: float) -> float:
+        """Trust the odometry less from a keyframe on. Returns the slack that the last keyframe gains."""
+        slack_m = self.graph.slack_m.copy()
+        slack_m[first:] += (times - 1) * (slack_m[first:] - slack_m[first])
+        gained_m, self.graph = slack_m[-1] - self.graph.slack_m[-1], replace(self.graph, slack_m=slack_m)
+        return float(gained_m)
 
     def take(self, graph: PoseGraph) -> None:
         self.graph, self.correction = graph, graph.corrections[-1]

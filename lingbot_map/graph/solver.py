@@ -15,6 +15,8 @@ from lingbot_map.records.graph import PoseGraph
 ODOMETRY_NOISE = np.array([0.002, 0.002, 0.002, 0.0003])  # metres and radians, over one metre
 LASER_NOISE = np.array([0.006, 0.006, 0.006, 0.002])  # likewise, of a 2D laser
 TRUSTING_ROUNDS, ROUNDS, SETTLED = 3, 12, 1e-5
+LASER_SETTLED = 2e-3
+SLACK_PER_SLIDE = 40.0  # a slide leaves as much doubt about a place as this many times the way
 NUDGED_M = 3.0  # the slack that a nudge takes the keyframe to have
 OUTLIER_CHI2 = 50.0  # a loop that is this far off has half its weight
 
@@ -33,20 +35,22 @@ def map_poses(graph: PoseGraph) -> Floats:
 def path_lengths_m(graph: PoseGraph, keyframe: int) -> Floats:
     """The least slack between a keyframe and each other one, along drives and across loops."""
     chain, slack_m = _chain(graph)
+    if graph.is_planar:
+        slack_m += SLACK_PER_SLIDE * np.linalg.norm(graph.slides_m[chain[:, 1]], axis=1)
     ends = np.concatenate([chain, graph.loop_ends])
     lengths_m = np.concatenate([slack_m, np.linalg.norm(graph.loop_steps[:, :3], axis=1) + 0.01])
     edges = coo_matrix((lengths_m, ends.T.astype(np.int32)), shape=(len(graph.drives),) * 2)
     return csgraph.dijkstra(edges.tocsr(), directed=False, indices=keyframe)
 
 
-def solved(graph: PoseGraph) -> tuple[PoseGraph, Floats]:
+def solved(graph: PoseGraph, trusting_rounds: int = TRUSTING_ROUNDS) -> tuple[PoseGraph, Floats]:
     """The graph with new corrections, and how far each loop is still off, as a chi-square."""
     chain, slack_m = _chain(graph)
     positions = level_positions(graph)
     ends = np.concatenate([chain, graph.loop_ends])
     driven = np.column_stack([positions[chain[:, 1]] - positions[chain[:, 0]], np.zeros(len(chain))])
     steps = np.concatenate([driven, graph.loop_steps])
-    information = np.concatenate([_chain_information(graph) / slack_m[:, None, None], graph.loop_information])
+    information = np.concatenate([_chain_information(graph, chain[:, 1], slack_m), graph.loop_information])
     is_loop = np.arange(len(ends)) >= len(chain)
 
     poses = map_poses(graph)
@@ -54,11 +58,11 @@ def solved(graph: PoseGraph) -> tuple[PoseGraph, Floats]:
         errors = steps_between(poses[ends[:, 0]], poses[ends[:, 1]]) - steps
         errors[:, 3] = wrapped(errors[:, 3])
         chi2 = np.einsum("ei,eij,ej->e", errors, information, errors)
-        is_doubted = is_loop & (count >= TRUSTING_ROUNDS)  # a new loop is far off until the graph has bent to it
+        is_doubted = is_loop & (count >= trusting_rounds)  # a new loop is far off until the graph has bent to it
         weights = 1 / (1 + is_doubted * chi2 / OUTLIER_CHI2)
         change = _gauss_newton_step(poses, ends, errors, information * weights[:, None, None])
         poses += change
-        if count >= TRUSTING_ROUNDS and np.abs(change).max() < SETTLED:
+        if count >= trusting_rounds and np.abs(change).max() < (LASER_SETTLED if graph.is_planar else SETTLED):
             break
     poses[:, :3] -= yawed(positions, poses[:, 3])
     return replace(graph, corrections=poses), chi2[is_loop]
@@ -70,14 +74,21 @@ def nudged(graph: PoseGraph) -> PoseGraph:
     ends, corrections = map_poses(graph)[[older, newer]], graph.corrections.copy()
     error = graph.loop_steps[-1] - steps_between(*ends)
     error[3:] = wrapped(error[3:])
-    change = np.linalg.solve(information + _chain_information(graph) / NUDGED_M, information @ error)
+    change = np.linalg.solve(
+        information + _chain_information(graph, newer[None], np.array([NUDGED_M]))[0], information @ error
+    )
     moved = ends[1] + np.append(yawed(change[:3], ends[0, 3]), change[3])
     corrections[newer] = moved - np.append(yawed(level_positions(graph)[newer], moved[3]), 0.0)
     return replace(graph, corrections=corrections)
 
 
-def _chain_information(graph: PoseGraph) -> Floats:
-    return np.diag((LASER_NOISE if graph.is_planar else ODOMETRY_NOISE) ** -2)
+def _chain_information(graph: PoseGraph, keyframes: Ints, slack_m: Floats) -> Floats:
+    """Of the odometry that leads to each of these."""
+    if not graph.is_planar:
+        return np.diag(ODOMETRY_NOISE**-2) / slack_m[:, None, None]
+    covariance, slides_m = np.diag(LASER_NOISE**2) * slack_m[:, None, None], graph.slides_m[keyframes]
+    covariance[:, :2, :2] += slides_m[:, :, None] * slides_m[:, None]
+    return np.linalg.inv(covariance)
 
 
 def _chain(graph: PoseGraph) -> tuple[Ints, Floats]:

@@ -25,7 +25,7 @@ LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most tha
 class Prediction(NamedTuple):
     motions: list[Pose]  # that are worth trying, the favoured first
     doubt: Doubt  # of that one
-    path: list[Pose]  # the laser's poses during the scan, seen from its middle
+    paths: list[list[Pose]]  # likewise of the laser's poses during the scan, seen from its middle
 
 
 class Predictor:
@@ -40,18 +40,18 @@ class Predictor:
     def predict(self, capture: LaserCapture, wheels: list[Pose]) -> Prediction:
         before, self._wheels = self._wheels, _middle(wheels) if wheels else None
         coasted = self._coasted = scaled(self.velocity, min(capture.period_s, LONGEST_COAST_S))
-        path, self._rolled = self._path(capture.duration_s, wheels), None
+        paths, self._rolled = self._paths(capture.duration_s, wheels), None
         if before is None or self._wheels is None:
-            return Prediction([coasted], COASTING_DOUBT, path)
+            return Prediction([coasted], COASTING_DOUBT, paths)
         rolled = self.wheel_check.corrected(between(before, self._wheels))
         if apart_m(rolled, coasted, 0.5) > JUMP_M + JUMP_M_S2 * capture.period_s**2:
-            return Prediction([coasted, rolled], COASTING_DOUBT, self._path(capture.duration_s, []))
+            return Prediction([coasted, rolled], COASTING_DOUBT, paths[::-1])
         self._rolled, count = rolled, 1 + (apart_m(rolled, coasted, LEVER_M) > SURPRISE_M)
         if self._are_wheels_unfit:
-            return Prediction([coasted, rolled][:count], COASTING_DOUBT, path)
+            return Prediction([coasted, rolled][:count], COASTING_DOUBT, paths)
         metres, radians = WHEELS_DOUBT
         doubt = metres + WHEELS_DOUBT_SHARE * hypot(*rolled[:2]), radians + WHEELS_DOUBT_SHARE * abs(rolled[2])
-        return Prediction([rolled, coasted][:count], doubt, path)
+        return Prediction([rolled, coasted][:count], doubt, paths)
 
     def learn(self, motion: Pose, period_s: float, support: float | None) -> None:
         """The motion that was settled on, and the support of its fit if it has one."""
@@ -69,14 +69,16 @@ class Predictor:
     def _are_wheels_unfit(self) -> bool:
         return self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
 
-    def _path(self, duration_s: float, wheels: list[Pose]) -> list[Pose]:
+    def _paths(self, duration_s: float, wheels: list[Pose]) -> list[list[Pose]]:
         if not duration_s:
-            return [ORIGIN]
-        reach_m = JUMP_M + hypot(*self.velocity[:2]) * duration_s
-        if wheels and not self._are_wheels_unfit and apart_m(wheels[0], wheels[-1], 0.5) < reach_m:
-            middle = _middle(wheels)
-            return [between(middle, knot) for knot in wheels]
-        return [scaled(self.velocity, half * duration_s) for half in (-0.5, 0.5)]
+            return [[ORIGIN]]
+        coasted = [scaled(self.velocity, half * duration_s) for half in (-0.5, 0.5)]
+        if not wheels or self._are_wheels_unfit:
+            return [coasted]
+        middle = _middle(wheels)
+        rolled = [between(middle, knot) for knot in wheels]
+        is_surprise = apart_m(rolled[0], coasted[0], LEVER_M) + apart_m(rolled[-1], coasted[-1], LEVER_M) > SURPRISE_M
+        return [rolled, coasted] if is_surprise else [rolled]
 
 
 def _middle(path: list[Pose]) -> Pose:

@@ -1,5 +1,7 @@
 """The 2D laser's odometry stage: captures in, registered sweeps out."""
 
+from math import hypot
+
 import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
@@ -7,12 +9,14 @@ from lingbot_map.laser.deskew import deskewed
 from lingbot_map.laser.tracker import Tracked, Tracker
 from lingbot_map.planar import warming
 from lingbot_map.planar.poses import ORIGIN, Pose, after, between, matrix_of, pose_of, undone
+from lingbot_map.planar.samples import weakest_axis
 from lingbot_map.records.laser import LaserCapture
-from lingbot_map.records.placing import GIVEN, STILL, ZEROS, plain_estimate
+from lingbot_map.records.placing import GIVEN, NOMINAL_COVARIANCE, STILL, ZEROS, plain_estimate
 from lingbot_map.records.sensing import Sweep
 from lingbot_map.records.tracking import Health, Matches, Registered
 
 HOLDING_SUPPORT = 1.0  # with less, a direction is free
+ROLLING_SLIDE, COASTING_SLIDE_M_S = 0.03, 0.5  # along a free direction: a share of the way, and with no wheels
 NO_MATCHES = Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32))
 
 
@@ -29,7 +33,8 @@ class LaserOdometry:
         x, y, turn = tracked.velocity
         twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
         health = _health(tracked, has_wheels=len(capture.T_wheels_base) > 0)
-        return _registered(capture, tracked.points, after(tracked.pose, undone(mount)), health, twist)
+        base, covariance = after(tracked.pose, undone(mount)), _covariance(capture, tracked, health.degeneracy)
+        return _registered(capture, tracked.points, base, health, twist, covariance)
 
     @property
     def wheel_scale(self) -> float | None:
@@ -42,14 +47,18 @@ class LaserOdometry:
         return self._tracker is not None and self._tracker.predictor.wheel_check.is_mirrored
 
     def warnings(self) -> list[str]:
-        return self._tracker.predictor.wheel_check.warnings() if self._tracker else []
+        if self._tracker is None:
+            return []
+        breaks = self._tracker.breaks
+        text = "Times that the scans fitted nothing seen before, as if the robot was carried, so that parts of the map"
+        return [f"{text} may be misplaced: {breaks}."] * bool(breaks) + self._tracker.predictor.wheel_check.warnings()
 
 
 def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:
     """With no matching, by poses that are given at even steps over the scan."""
     lasers = [after(pose_of(T), _mount_of(capture)) for T in T_odom_base]
     points = deskewed(capture, [between(lasers[0], laser) for laser in lasers])
-    return _registered(capture, points, pose_of(T_odom_base[0]), GIVEN, STILL)
+    return _registered(capture, points, pose_of(T_odom_base[0]), GIVEN, STILL, NOMINAL_COVARIANCE)
 
 
 def warm_up() -> None:
@@ -65,14 +74,26 @@ def _mount_of(capture: LaserCapture) -> Pose:
     return x, y, 0.0
 
 
-def _registered(capture: LaserCapture, points: Floats32, base: Pose, health: Health, twist: Floats) -> Registered:
+def _registered(
+    capture: LaserCapture, points: Floats32, base: Pose, health: Health, twist: Floats, covariance: Floats
+) -> Registered:
     """The points are in the level laser frame at the scan's stamp."""
     T_base_laser, count = capture.T_base_laser, len(points)
     points = points @ T_base_laser[:3, :3].astype(np.float32)
     times_s, rings = np.zeros(count, np.float32), np.zeros(count, np.uint8)
     sweep = Sweep(capture.stamp_ns, capture.frame, points, times_s, capture.intensity, rings)
-    estimate = plain_estimate(sweep, capture.base_frame, matrix_of(base), T_base_laser, True, health, twist)
+    estimate = plain_estimate(sweep, capture.base_frame, matrix_of(base), T_base_laser, True, health, twist, covariance)
     return Registered(estimate, sweep, T_base_laser, ZEROS, NO_MATCHES)
+
+
+def _covariance(capture: LaserCapture, tracked: Tracked, degeneracy: float) -> Floats:
+    """It is longer in the direction that the scan holds least, by how far this one step may have slid."""
+    if tracked.fit is None or degeneracy < 0.1:
+        return NOMINAL_COVARIANCE
+    speed_m_s = ROLLING_SLIDE * hypot(*tracked.velocity[:2]) if len(capture.T_wheels_base) else COASTING_SLIDE_M_S
+    (xx, xy), (_, yy) = tracked.fit.information[:2, :2].tolist()
+    slide_m = np.array((*weakest_axis(xx, xy, yy)[:2], 0, 0, 0, 0)) * speed_m_s * capture.period_s * degeneracy**2
+    return NOMINAL_COVARIANCE + slide_m[:, None] * slide_m
 
 
 def _health(tracked: Tracked, has_wheels: bool) -> Health:

@@ -7,7 +7,7 @@ from math import pi
 from typing import NamedTuple
 
 from lingbot_map.arrays import Floats32
-from lingbot_map.laser.deskew import RayOrder, deskewed
+from lingbot_map.laser.deskew import MARGIN, RayOrder, deskewed
 from lingbot_map.laser.prediction import COASTING_DOUBT, LEVER_M, Prediction, Predictor
 from lingbot_map.laser.submap import Submap
 from lingbot_map.planar.fit import Fit
@@ -18,7 +18,8 @@ from lingbot_map.records.laser import LaserCapture
 
 FEWEST_SAMPLES = 8
 USUAL = 0.8  # a scan is searched for if less of it fits than this, times what has lately fitted
-LOST_SHARE = 0.25
+LOST_SHARE, PATIENCE_S = 0.25, 0.5  # if less fits for so long, a new submap begins at the predicted pose
+LOST_INLIERS = 0.65  # likewise of the samples that met the submap
 CLEARLY, CLEARLY_PER_M = 0.04, 0.15  # the share of a scan by which another pose must fit better than the favoured one
 SEARCH_M, SEARCH_RAD, SEARCH_M_S, SEARCH_RAD_S, WIDEST_M = 0.8, 0.6, 1.5, 1.5, 6.0
 BENT_M = 0.02  # a deskew that is off by more is done again
@@ -28,7 +29,7 @@ class Tracked(NamedTuple):
     pose: Pose  # at the scan's stamp
     velocity: Pose  # per second, in the laser's own frame
     points: Floats32  # deskewed to the stamp
-    fit: Fit | None  # None if there was nothing to match
+    fit: Fit | None  # None if the scan was passed over, or is the first
     is_tracked: bool
     step_m: float  # from the prediction
 
@@ -37,30 +38,47 @@ class Tracker:
     def __init__(self, start: Pose) -> None:
         self.predictor, self.order = Predictor(), RayOrder()
         self._submap, self._pose = Submap(), start
-        self._usual_share, self._blind_s = 1.0, 0.0
+        self._usual_share, self._blind_s, self._misfit_s = 1.0, 0.0, 0.0
+        self.breaks = 0  # how often the submap was given up
 
     def add(self, capture: LaserCapture, wheels: list[Pose]) -> Tracked:
         """`wheels` are the laser's poses by them, at even steps over the scan. There may be none."""
         prediction = self.predictor.predict(capture, wheels)
-        path, pose = prediction.path, after(self._pose, prediction.motions[0])
-        predicted, samples = pose, self._samples(capture, path)
-        is_usable, fit = len(samples) >= FEWEST_SAMPLES, None
-        if is_usable and not self._submap.is_empty:
-            fit = self._place(samples, prediction, self._blind_s + capture.period_s)
-            if self.order.is_told_by(path):
-                samples, fit = self._try_other_order(capture, path, samples, fit)
-            path, samples, fit = self._straighten(capture, path, samples, fit, predicted)
-            self._usual_share += 0.2 * (fit.share - self._usual_share)
-            pose = fit.pose if fit.share >= LOST_SHARE else predicted
-        if is_usable:
+        pose = predicted = after(self._pose, prediction.motions[0])
+        path, samples, fit = self._match(capture, prediction)
+        is_usable = len(samples) >= FEWEST_SAMPLES
+        is_tracked = is_usable and (fit is None or fit.share >= max(LOST_SHARE, LOST_INLIERS * fit.met))
+        self._blind_s = 0.0 if is_tracked else self._blind_s + capture.period_s
+        self._misfit_s = self._misfit_s + capture.period_s if is_usable and not is_tracked else 0.0
+        if is_tracked and fit:
+            pose, self._usual_share = fit.pose, self._usual_share + 0.2 * (fit.share - self._usual_share)
+        elif self._misfit_s > max(PATIENCE_S, 2.5 * capture.period_s):  # it is no passing fault
+            self._submap, self._blind_s, self._misfit_s = Submap(), 0.0, 0.0
+            self.breaks += 1
+        elif not is_tracked:
+            fit = None
+        if is_tracked or fit:
             self._submap.add(samples, pose, fit.share if fit else 0.0)
-        is_tracked = is_usable and (fit is None or fit.share >= LOST_SHARE)
         motion, self._pose = between(self._pose, pose), pose
-        self._blind_s = 0.0 if is_usable else self._blind_s + capture.period_s
         self.predictor.learn(motion, capture.period_s, fit.support if fit and is_tracked else None)
         points = deskewed(capture, [between(path[0], knot) for knot in path], self.order.is_reversed)
         step_m = apart_m(predicted, pose, 0.0)
         return Tracked(after(pose, path[0]), self.predictor.velocity, points, fit, is_tracked, step_m)
+
+    def _match(self, capture: LaserCapture, prediction: Prediction) -> tuple[list[Pose], Samples, Fit | None]:
+        """The deskew that fits best, and its samples. There is no fit if either side has too little."""
+        path, since_s = prediction.paths[0], self._blind_s + capture.period_s
+        samples = self._samples(capture, path)
+        if len(samples) < FEWEST_SAMPLES or self._submap.is_empty:
+            return path, samples, None
+        fit = self._place(samples, prediction, since_s)
+        for other_path in prediction.paths[1:]:
+            others = self._samples(capture, other_path)
+            if len(others) and (refit := self._place(others, prediction, since_s)).misfit < MARGIN * fit.misfit:
+                path, samples, fit = other_path, others, refit
+        if self.order.is_told_by(path):
+            samples, fit = self._try_other_order(capture, path, samples, fit)
+        return self._straighten(capture, path, samples, fit, after(self._pose, prediction.motions[0]))
 
     def _samples(self, capture: LaserCapture, path: list[Pose]) -> Samples:
         return samples_of(deskewed(capture, path, self.order.is_reversed))
@@ -71,7 +89,7 @@ class Tracker:
         best = self._submap.fit(samples, favoured, favoured, prediction.doubt)
         for guess in others:
             best = _better(best, self._submap.fit(samples, guess, guess, COASTING_DOUBT), 0.0)
-        if best.share < max(USUAL * self._usual_share, LOST_SHARE):
+        if best.share < max(USUAL * self._usual_share, LOST_SHARE, LOST_INLIERS * best.met):
             reach_m = min(SEARCH_M + SEARCH_M_S * since_s, WIDEST_M)
             reach_rad = SEARCH_RAD + SEARCH_RAD_S * since_s if best.share > 2 * LOST_SHARE else pi
             if found := self._submap.search(samples, Window(favoured, reach_m, reach_rad), best.pose):

@@ -5,9 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from nav_msgs.msg import Odometry
-from rclpy.exceptions import InvalidTopicNameException
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -20,7 +17,7 @@ from lingbot_map.nodes.channels import CORRECTIONS, REGISTERED, Inlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
 from lingbot_map.nodes.laser_topics import LaserTopics
 from lingbot_map.nodes.parameters import MAP, RESUME, declare_saved_map
-from lingbot_map.nodes.sensor import Sensor, StaticTransforms
+from lingbot_map.nodes.sensor import ANY_PUBLISHER, Sensor, StaticTransforms, listen_to_wheels
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.nodes.sweep_topics import SweepTopics
 from lingbot_map.records.laser import LaserCapture
@@ -34,7 +31,6 @@ from lingbot_map.sensors.scan import SCAN, USUAL_SCAN_TOPIC
 from lingbot_map.sensors.wheels import ODOMETRY
 
 SLOWEST_HZ = 1.0
-ANY_PUBLISHER = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class LaserNode(StageNode):
@@ -48,12 +44,10 @@ class LaserNode(StageNode):
         self._corrections = Inlet(self, wiring, CORRECTIONS, self._on_correction)
         self._topics, self._sweeps = LaserTopics(self, self.settings.live), SweepTopics(self, self.settings)
         self._static = StaticTransforms(self, self._mount.add)
-        odom_topic = settings.odom_topic or USUAL_ODOM_TOPIC
-        try:
-            self._wheels = [self.read(Odometry, odom_topic, ANY_PUBLISHER, partial(self._add, ODOMETRY), wakes=False)]
-        except InvalidTopicNameException as error:
-            raise InputError(f"{odom_topic!r} is no topic name. Use only letters, digits, _ and /.") from error
-        self._wheels.append(self.read(TFMessage, "/tf", ANY_PUBLISHER, self._on_tf, wakes=False))
+        self._wheels = [
+            listen_to_wheels(self, settings.odom_topic or USUAL_ODOM_TOPIC, partial(self._add, ODOMETRY)),
+            self.read(TFMessage, "/tf", ANY_PUBLISHER, self._on_tf, wakes=False),
+        ]
         self._laser = Sensor(self, LaserScan, settings.scan_topic or USUAL_SCAN_TOPIC, 200, self._on_scan, "scan")
         self.create_service(Trigger, "lingbot/reset", self._on_reset)
 

@@ -17,7 +17,7 @@ from lingbot_map.settings import OccupancySettings
 
 SUBMAP_M = 12.0  # over a longer drive the odometry might drift by a cell
 UPDATE_NS, UPDATE_SCANS, FIRST_UPDATE_SCANS = 1_950_000_000, 40, 10
-FRESH_M, LEVER_M, FRESH_NS = 0.08, 2.0, 450_000_000  # moving, turning and waiting each make a scan new
+FRESH_M, LEVER_M, FRESH_NS = 0.15, 2.5, 450_000_000  # moving, turning and waiting each make a scan new
 MAX_TRACK_M = 0.5  # between poses that are farther apart, the path is not known
 
 

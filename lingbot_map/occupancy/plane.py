@@ -17,8 +17,8 @@ Evidence = NDArray[np.int8]  # (rows, columns, 4)
 Returns = NDArray[np.uint16]
 LOG_ODDS, SCANS, LAST_SCAN, CROSSED = range(4)  # SCANS counts those that hit the cell
 SKIMMED, PASSED, PASSED_NEAR = 1, 2, 3  # how beams have crossed it
-HIT, MISS_NEAR, MISS_FAR, LEAST, MOST, ESTABLISHED = 6, -2, -1, -12, 60, 24  # so a leg of 2 cm stays
-NEAR_M = 6.0
+HIT, MISS_DENSE, MISS_NEAR, MISS_FAR, LEAST, MOST, ESTABLISHED = 6, -5, -2, -1, -12, 60, 24
+NEAR_M, DENSE_M = 6.0, 0.03  # a table leg may slip between beams, but hardly where they are so near each other
 SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
 BRIDGED_M, STRAIGHT_M = 0.25, 0.04
 SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
@@ -116,6 +116,20 @@ def _sine_to(rays: Floats32, i: int, j: int) -> float:
     return abs(x * v - y * u) / sqrt((x * x + y * y) * (u * u + v * v) + 1e-9)
 
 
+@step
+def _cross(
+    evidence: Evidence, line: tuple[float, ...], first: int, end: int, crossed: int, miss: int, number: int
+) -> None:
+    """Some steps along a line, which is its origin and one step."""
+    for count in range(first, end):
+        row, col = np.uint32(line[1] + line[3] * count), np.uint32(line[0] + line[2] * count)
+        evidence[row, col, CROSSED] = max(evidence[row, col, CROSSED], crossed)
+        if miss:
+            change = miss * (evidence[row, col, LAST_SCAN] != number)
+            evidence[row, col, LOG_ODDS] = max(evidence[row, col, LOG_ODDS] + change, LEAST)
+            evidence[row, col, LAST_SCAN] = number
+
+
 @lean_kernel
 def _miss(
     evidence: Evidence,
@@ -131,16 +145,20 @@ def _miss(
         length, steps = sqrt(x * x + y * y), max(abs(x), abs(y), 1e-6)
         per_cell, reach = steps / max(length, 1e-6), range_m / cell_m
         sine = max(_sine_to(rays, i, max(i - stride, 0)), _sine_to(rays, i, min(i + stride, len(rays) - 1)), LEAST_SINE)
-        passing, near = (length - SKIM_CELLS / sine) * per_cell, NEAR_M / cell_m * per_cell
-        for count in range(int(min(length - 0.5 / sine, reach) * per_cell) + 1):
-            row, col = np.uint32(origin[1] + y / steps * count), np.uint32(origin[0] + x / steps * count)
-            changed[row // np.uint32(TILE_CELLS), col // np.uint32(TILE_CELLS)] = True
-            crossed = SKIMMED if count > passing else PASSED if count > near else PASSED_NEAR
-            evidence[row, col, CROSSED] = max(evidence[row, col, CROSSED], crossed)
-            if evidence[row, col, LAST_SCAN] != number and crossed != SKIMMED:
-                evidence[row, col, LAST_SCAN] = number
-                miss = MISS_FAR if crossed == PASSED else MISS_NEAR
-                evidence[row, col, LOG_ODDS] = max(evidence[row, col, LOG_ODDS] + miss, LEAST)
+        end = int(min(length - 0.5 / sine, reach) * per_cell) + 1
+        passing = min(int((length - SKIM_CELLS / sine) * per_cell), end)
+        near = max(min(int(NEAR_M / cell_m * per_cell), passing), 0)
+        line = origin[0], origin[1], x / steps, y / steps
+        beside = i - 1 if i else min(1, len(rays) - 1)
+        u, v = rays[beside, 0], rays[beside, 1]
+        spread = abs(x * v - y * u) / sqrt((x * x + y * y) * (u * u + v * v) + 1e-9)
+        dense = int(min(DENSE_M / cell_m / (spread + 1e-9) * per_cell, near))
+        _cross(evidence, line, 0, dense, PASSED_NEAR, MISS_DENSE, number)
+        _cross(evidence, line, dense, near, PASSED_NEAR, MISS_NEAR, number)
+        _cross(evidence, line, near, passing, PASSED, MISS_FAR, number)
+        _cross(evidence, line, max(passing, 0), end, SKIMMED, 0, number)
+        for count in range(0, end, TILE_CELLS // 16):
+            changed[int(line[1] + line[3] * count) // TILE_CELLS, int(line[0] + line[2] * count) // TILE_CELLS] = True
         if length < reach:
             changed[int(origin[1] + y) // TILE_CELLS, int(origin[0] + x) // TILE_CELLS] = True
 

@@ -4,7 +4,7 @@ A map is made of *drives*, each with an odom frame of its own. Turned so that z 
 *level* frame. A *correction* is T_map_level as x, y, z and yaw: it is 0 until a loop closes, and varies along a drive.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ class PoseGraph:
     loop_steps: Floats  # (L, 4) the level motion from one to the other
     loop_information: Floats  # (L, 4, 4) the inverse covariance of that
     is_planar: bool = False  # of a 2D laser
+    # (K, 2) how far a 2D laser may have slid along a corridor since the keyframe before. Empty in 3D.
+    slides_m: Floats = field(default_factory=lambda: np.zeros((0, 2)))
 
 
 EMPTY_GRAPH = PoseGraph(

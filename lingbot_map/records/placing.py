@@ -20,8 +20,9 @@ def plain_estimate(
     is_planar: bool,
     health: Health = GIVEN,
     twist_base: Floats = STILL,
+    pose_covariance: Floats = NOMINAL_COVARIANCE,
 ) -> Estimate:
-    state = T_odom_base, IDENTITY, twist_base, NOMINAL_COVARIANCE, NOMINAL_COVARIANCE, ZEROS, ZEROS
+    state = T_odom_base, IDENTITY, twist_base, pose_covariance, NOMINAL_COVARIANCE, ZEROS, ZEROS
     return Estimate(
         sweep.stamp_ns,
         base_frame,

@@ -1,7 +1,6 @@
 """The first stage of a robot with a 2D laser: messages in, captures out."""
 
 from collections import deque
-from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -19,7 +18,8 @@ from lingbot_map.settings import Settings
 WHEELS_WAIT, RIG_WAIT = 10, 60
 MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
 BACK_NS = 5_000_000_000  # stamps that were taken on arrival step back by less
-KNOT_S = 0.02  # the wheels are read this often during a scan
+USUAL_PERIOD_S = 0.1
+KNOT_S = 0.025  # the wheels are read this often during a scan
 RECENT, BUNCHED = 40, 0.3  # stamps bunch if one of so many steps is less than this share of their mean
 NO_POSES = np.zeros((0, 4, 4))
 
@@ -35,7 +35,8 @@ class LaserAdapter:
         self._uses_wheels, self._body_box_m = uses_wheels, settings.preprocess.body_box_m
         self._decoder, self._mount = ScanDecoder(settings.preprocess.min_range_m), mount or LaserMount(settings.adapter)
         self._waiting: deque[tuple[Scan, bool]] = deque()  # each with whether its stamp stepped back
-        self._stamps_ns: deque[int] = deque(maxlen=RECENT + 1)  # of the latest captures
+        self._steps_ns: deque[int] = deque(maxlen=RECENT)  # between the latest captures
+        self._captured_ns: int | None = None
         self._doubted: Scan | None = None  # its stamp is far ahead, and the next must bear it out
         self._last: Scan | None = None
         self._rig: LaserRig | None = None
@@ -160,22 +161,24 @@ class LaserAdapter:
             except InputError:
                 self._waiting.clear()  # a live run goes on, and the transform may yet come
                 raise
-            self._R_laser_level = (self._rig.T_base_laser[:3, :2].T * (1, 1, 0)).astype(np.float32)
+            self._levelling = (self._rig.T_base_laser[:3, :2].T * (1, 1, 0)).astype(np.float32)
         self._waiting.popleft()
         base_frame, T_base_laser = self._rig
-        points, times_s, intensity = scan.xy @ self._R_laser_level, scan.times_s, scan.intensity
+        points, times_s, intensity = scan.xy @ self._levelling, scan.times_s, scan.intensity
         if box := self._body_box_m:
             xy = points[:, :2] + T_base_laser[:2, 3]
             is_outside = ((xy < box[:2]) | (xy > box[3:5])).any(axis=1) | (not box[2] <= T_base_laser[2, 3] <= box[5])
             points, times_s, intensity = points[is_outside], times_s[is_outside], intensity[is_outside]
-        self._stamps_ns.append(scan.stamp_ns)
-        head = scan.stamp_ns, self._period_s(), scan.frame, base_frame, T_base_laser
+        head = scan.stamp_ns, self._period_s(scan.stamp_ns), scan.frame, base_frame, T_base_laser
         return LaserCapture(*head, points, times_s, scan.duration_s, intensity, self._poses(scan, base_frame))
 
-    def _period_s(self) -> float:
-        steps_ns = [later - earlier for earlier, later in pairwise(self._stamps_ns)] or [0]
-        mean_ns = sum(min(step_ns, BACK_NS) for step_ns in steps_ns) / len(steps_ns)
-        return max(mean_ns if min(steps_ns) < BUNCHED * mean_ns else steps_ns[-1], 1e6) * 1e-9
+    def _period_s(self, stamp_ns: int) -> float:
+        before_ns, self._captured_ns, steps_ns = self._captured_ns, stamp_ns, self._steps_ns
+        if before_ns is None:
+            return USUAL_PERIOD_S
+        steps_ns.append(min(stamp_ns - before_ns, BACK_NS))
+        mean_ns = sum(steps_ns) / len(steps_ns)
+        return max(mean_ns if min(steps_ns) < BUNCHED * mean_ns else steps_ns[-1], 5e6) * 1e-9
 
     def _poses(self, scan: Scan, base_frame: str) -> Floats:
         wheels = self.wheels

@@ -21,7 +21,7 @@ SCAN_NS, ODOMETRY_NS = 100_000_000, 20_000_000
 
 def _floor() -> list[Box]:
     """60 x 40 m: a corridor round a core, with bays of uneven widths along the outer wall, and boxes in some."""
-    rng, boxes = np.random.default_rng(0), [*room(-29.88, -19.88, 29.88, 19.88)[2:], block(0.0, 0.0, 46.03, 26.03, 3.0)]
+    rng, boxes = np.random.default_rng(0), [*room(-29.83, -19.83, 29.83, 19.83)[2:], block(0.0, 0.0, 46.03, 26.03, 3.0)]
     for side in (-1, 1):
         boxes += [block(x, side * y, length, width, 3.0) for x, y, length, width in _bays(24.0, 18.4, rng)]
         boxes += [block(side * y, x, width, length, 3.0) for x, y, length, width in _bays(14.0, 28.4, rng)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.graph.laser.gathering import GLIMPSES, Gatherer, Glimpse, cloud_of
-from lingbot_map.graph.laser.places import LEAST_SHARE, Match, Places, as_samples, layout_of, recognise
+from lingbot_map.graph.laser.places import LEAST_SCORE, LEAST_SHARE, Match, Places, as_samples, layout_of, recognise
 from lingbot_map.planar.poses import Pose, after, apart_m, matrix_of, pose_of, undone
 from lingbot_map.planar.search import Field, Window
 from lingbot_map.records.graph import PoseGraph
@@ -18,7 +18,7 @@ PATIENCE = 5  # scans: a robot that stands still is checked too
 SOUGHT, FOLLOWED = 4 * GLIMPSES, GLIMPSES // 2  # the latest glimpses
 LONGEST_PAUSE = 2 * GLIMPSES  # between searches, once the robot is likely off the map
 # No odometry rules out a twin of the place, which may not be mapped. So the fit must be almost whole.
-FINDING_SHARE, FINDING_HELD = 0.75, 0.6
+FINDING_SCORE, FINDING_SHARE, FINDING_HELD = 0.65, 0.75, 0.6
 HOLDING_SHARE = 0.3  # once found, the robot is followed through a place that has changed much
 HINT_M, HINT_RAD, HINT_SEARCHES = 2.0, 0.6, 8  # how far off a suggested pose may be, and how long it is tried alone
 SAME_M, LEVER_M = 0.4, 3.0
@@ -93,9 +93,9 @@ class LaserLocaliser:
         self._pause = min(self._searches // 2, LONGEST_PAUSE)
         match = None
         if self._hinted is not None:  # then twins of the place elsewhere are no rivals
-            match = self._match(cloud, Window(after(self._hinted, middle), HINT_M, HINT_RAD))
+            match = self._match(cloud, Window(after(self._hinted, middle), HINT_M, HINT_RAD), LEAST_SCORE)
         if match is None and (self._hinted is None or self._searches > HINT_SEARCHES):
-            match = self._match(cloud, self._everywhere)
+            match = self._match(cloud, self._everywhere, FINDING_SCORE)
             if match and (match.fit.share < FINDING_SHARE or match.fit.support < FINDING_HELD * match.fit.offered):
                 return
         if match is None:
@@ -104,8 +104,8 @@ class LaserLocaliser:
         if doubted is not None and apart_m(after(doubted, middle), match.pose, LEVER_M) < SAME_M:
             self.T_map_odom, self.match, self._hinted = matrix_of(self._doubted), match, None
 
-    def _match(self, cloud: Floats, window: Window) -> Match | None:
-        if self._field is None or (found := recognise(cloud, self._field, window)) is None:
+    def _match(self, cloud: Floats, window: Window, least: float) -> Match | None:
+        if self._field is None or (found := recognise(cloud, self._field, window, least)) is None:
             return None
         match = self._places.match_near(cloud, self._layout, self._among, found.pose)
         return match if match.is_sound else None

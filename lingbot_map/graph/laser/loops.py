@@ -3,14 +3,15 @@
 import numpy as np
 
 from lingbot_map.arrays import Floats, Ints
+from lingbot_map.graph.laser.gathering import LOST_M
 from lingbot_map.graph.laser.places import LEAST_SHARE, Layout, Match, Places, has_twin, recognise
 from lingbot_map.planar.poses import Pose, after, apart_m, between, undone
 from lingbot_map.planar.search import Window
 
 RECENT = 6  # keyframes before, which the odometry has matched already
 NEAR_M = 4.0  # two keyframes this near each other see the same place
-DRIFT_AT_ONCE, DRIFT_PER_M, MOST_DRIFT = np.array([0.2, 0.03]), np.array([0.03, 0.0008]), np.array([50.0, np.pi])
-SURE_M = 0.8  # with less possible drift, a fit from the guess that hardly moves is believed
+DRIFT_AT_ONCE, DRIFT_PER_M, MOST_DRIFT = np.array([1.0, 0.12]), np.array([0.03, 0.0008]), np.array([50.0, np.pi])
+SURE_M = 1.6  # with less possible drift, a fit from the guess that hardly moves is believed
 SAME_M, LEVER_M = 0.35, 4.0
 PASSES = 2  # earlier passes by a place to which a keyframe is tied
 SOUGHT = 4  # keyframes that are searched for together
@@ -29,20 +30,25 @@ class LoopFinder:
     def find(self, layout: Layout, newer: int, paths_m: Floats) -> list[Match]:
         """For a keyframe that lies so far along the graph from each one, among those before it."""
         pose, numbers = layout.pose(newer), np.arange(newer)
+        own = np.arange(max(newer - SURROUNDINGS, 0), newer + 1)  # the way here, since any break in the tracking
+        own = own[(layout.drives[own] == layout.drives[newer]) & (paths_m[own] < LOST_M)]
         is_older = (numbers < newer - RECENT) | (layout.drives[:newer] != layout.drives[newer])
         among = numbers[is_older & np.isfinite(paths_m[:newer])]
         drifts = np.minimum(DRIFT_AT_ONCE + paths_m[among, None] * DRIFT_PER_M, MOST_DRIFT)
         distances_m = layout.distances_m(among, pose)
         is_sure = drifts[:, 0] < SURE_M
-        self._followed = [(older, last) for older, last in self._followed if abs(newer - last) <= FOLLOWED]
+        self._followed = [
+            (older, last) for older, last in self._followed if abs(newer - last) <= FOLLOWED and paths_m[last] < LOST_M
+        ]
         for older, _ in self._followed:
             is_sure |= np.abs(among - older) <= 2 * FOLLOWED
 
         matches = self._follow(layout, newer, among, among[is_sure & (distances_m < NEAR_M)])
-        is_doubted = (drifts[:, 0] >= SURE_M) & (distances_m < NEAR_M + drifts[:, 0])
+        is_held = any(match.is_sound for match in matches)
+        is_doubted = ((drifts[:, 0] >= SURE_M) | (not is_held)) & (distances_m < NEAR_M + drifts[:, 0])
         asked, self._unconfirmed = self._unconfirmed, None
         if is_doubted.any() and not any(match.is_sound and is_doubted[among == match.keyframe] for match in matches):
-            matches += self._search(layout, newer, among[is_doubted], drifts[is_doubted], asked)
+            matches += self._search(layout, own, among[is_doubted], drifts[is_doubted], asked)
         self._followed += [(match.keyframe, newer) for match in matches]
         return matches
 
@@ -61,13 +67,13 @@ class LoopFinder:
                 matches.append(match)
         return matches
 
-    def _search(self, layout: Layout, newer: int, among: Ints, drifts: Floats, asked: Pose | None) -> list[Match]:
+    def _search(self, layout: Layout, own: Ints, among: Ints, drifts: Floats, asked: Pose | None) -> list[Match]:
         """A place that was found must be found again, from another keyframe and at the same offset."""
+        newer = int(own[-1])
         pose, (reach_m, reach_rad) = layout.pose(newer), drifts.max(axis=0).tolist()
         if asked is None and abs(newer - self._searched) <= min(reach_m / EVERY_M, SOUGHT - 1):
             return []
         self._searched = newer
-        own = np.flatnonzero(layout.drives[: newer + 1] == layout.drives[newer])[-SURROUNDINGS:]
         cloud = self._places.cloud(layout, own[-SOUGHT:], pose)
         field = self._places.field(layout, among, reach_m)
         if field is None or (found := recognise(cloud, field, Window(pose, reach_m, reach_rad))) is None:

@@ -112,10 +112,10 @@ def as_samples(rows: Floats) -> Samples:
     return samples
 
 
-def recognise(cloud: Samples, field: Field, window: Window) -> Found | None:
+def recognise(cloud: Samples, field: Field, window: Window, least: float = LEAST_SCORE) -> Found | None:
     """The rough pose of a cloud in a window. None unless one fits well and no other comes near to it."""
     probes = _probes(cloud)
-    if len(probes) < PROBES // 4 or (best := field.best(probes, window, LEAST_SCORE)) is None:
+    if len(probes) < PROBES // 4 or (best := field.best(probes, window, least)) is None:
         return None
     return None if field.best(probes, window, RIVAL * best.score, best.pose) else best
 

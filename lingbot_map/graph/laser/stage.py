@@ -7,7 +7,7 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.level import level_pose
 from lingbot_map.graph.cut import pose_across_cut
-from lingbot_map.graph.laser.gathering import GLIMPSES, Gatherer, Glimpse, cloud_of, packed
+from lingbot_map.graph.laser.gathering import GLIMPSES, LOST_M, Gatherer, Glimpse, cloud_of, packed
 from lingbot_map.graph.laser.localiser import LaserLocaliser
 from lingbot_map.graph.laser.loops import LoopFinder
 from lingbot_map.graph.laser.places import Places, layout_of
@@ -20,6 +20,7 @@ from lingbot_map.settings import GraphSettings
 
 NUDGE_M = 0.2  # a loop that asks for less moves only its own keyframe, until the graph is next solved
 UNSOLVED, UNSOLVED_SHARE = 20, 0.05  # it is solved after so many loops, and this share of all more
+INSISTING, LOOSENING = 2, 30.0
 JUMP_M = 0.3
 FIRM = 10.0  # the information, in its weakest direction, of a loop that holds in all
 
@@ -33,7 +34,9 @@ class LaserGraph:
         self._localiser = LaserLocaliser(self._places, graph) if project else None
         self._head = project.head if project else None  # until the first scan
         self._glimpses: list[Glimpse] = []
-        self._unsolved = 0
+        self._unsolved, self._loosened_m = 0, 0.0
+        self._tied = len(graph.drives)  # the last keyframe that a firm loop holds, or the drive's first
+        self._refusals: list[int] = []  # the keyframes since then whose firm loops the graph would not bend to
 
     @property
     def T_map_level(self) -> Floats | None:
@@ -48,7 +51,7 @@ class LaserGraph:
             localiser.add(registered)
         glimpse = self._gatherer.glimpse(registered)
         is_found = localiser is not None and localiser.match is not None and bool(self._glimpses)
-        update = self._add_keyframe() if is_found or (glimpse and len(self._glimpses) == GLIMPSES) else None
+        update = self._add_keyframe() if is_found or (glimpse and self._is_full(glimpse)) else None
         if glimpse or update:  # so that one is always left for the last update
             self._glimpses.append(glimpse or self._gatherer.again())
         return update
@@ -65,19 +68,24 @@ class LaserGraph:
     def warnings(self) -> list[str]:
         return self._ledger.warnings()
 
+    def _is_full(self, coming: Glimpse) -> bool:
+        """No keyframe spans a break in the tracking."""
+        glimpses = self._glimpses
+        return len(glimpses) == GLIMPSES or (len(glimpses) > 0 and coming.slack_m - glimpses[-1].slack_m >= LOST_M)
+
     def _add_keyframe(self) -> GraphUpdate:
         ledger, middle = self._ledger, self._glimpses[len(self._glimpses) // 2]
         points, self._glimpses = packed(cloud_of(self._glimpses, middle.pose)), []
         self._places.add(points)
-        ledger.add_keyframe(middle.stamp_ns, (*middle.pose[:2], 0.0), middle.slack_m, np.eye(4))
+        xyz_odom, slack_m = (*middle.pose[:2], 0.0), middle.slack_m + self._loosened_m
+        ledger.add_keyframe(middle.stamp_ns, xyz_odom, slack_m, np.eye(4), slides_m=self._gatherer.take_slide())
         before = map_poses(ledger.graph)[-1]
         if self._localiser:
             self._join(self._localiser)
         elif self._settings.close_loops:
             self._close(self._loops, ledger.last)
-        return GraphUpdate(
-            ledger.graph, points, not size_m(map_poses(ledger.graph)[-1] - before) < JUMP_M and not self._localiser
-        )
+        is_near = size_m(map_poses(ledger.graph)[-1] - before) < JUMP_M  # not if it had no place before
+        return GraphUpdate(ledger.graph, points, has_jumped=not (is_near or self._localiser))
 
     def _join(self, localiser: LaserLocaliser) -> None:
         """If the drive has been found in the map, tie it there, and close the loops that it passed before."""
@@ -86,9 +94,10 @@ class LaserGraph:
             return
         step, self._localiser = ledger.join(localiser.T_map_odom, match.keyframe), None
         ledger.close(match.keyframe, ledger.last, step, match.information, NUDGE_M)
+        self._unsolved += 1
         if self._settings.close_loops:
             behind = LoopFinder(self._places)
-            for newer in np.flatnonzero(ledger.graph.drives == ledger.drive)[-2::-1].tolist():
+            for newer in ledger.earlier_keyframes():
                 self._close(behind, newer)
 
     def _close(self, loops: LoopFinder, newer: int) -> None:
@@ -101,9 +110,16 @@ class LaserGraph:
             if ledger.close(match.keyframe, newer, step, match.information, NUDGE_M):
                 ledger.take(nudged(ledger.graph))
                 self._unsolved += 1
+                if match.is_sound and newer == ledger.last:
+                    self._tied, self._refusals = newer, []
+            elif match.is_sound and newer == ledger.last and newer not in self._refusals:
+                self._refusals.append(newer)
+        if len(self._refusals) >= INSISTING:  # then it is the odometry that has erred
+            self._loosened_m += ledger.loosen(self._tied, LOOSENING)
+            self._refusals = []
         if self._unsolved >= UNSOLVED + UNSOLVED_SHARE * len(graph.loop_ends):
             self._solve()
 
     def _solve(self) -> None:
-        self._ledger.take(solved(self._ledger.graph)[0])
+        self._ledger.take(solved(self._ledger.graph, trusting_rounds=0)[0])
         self._unsolved = 0
