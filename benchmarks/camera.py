@@ -121,4 +121,4 @@ def kitti(options):
 
 
 if __name__ == "__main__":
-    run_parts(parser_of(__doc__, "out/camera", [], [0, 1]), [tunnel, faults, cpu, kitti])
+    run_parts(parser_of(__doc__, "out/camera", [], [1, 2]), [tunnel, faults, cpu, kitti])

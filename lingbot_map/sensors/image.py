@@ -10,8 +10,8 @@ from PIL import Image, UnidentifiedImageError
 from lingbot_map.records.vision import Pixels
 from lingbot_map.sensors.messages import BrokenMessage, Message
 
-MOST_PIXELS, LEAST_SIDE = 25_000_000, 64
-TOO_LARGE = f"they have more than {MOST_PIXELS // 1_000_000} million pixels; have the driver scale them down"
+MOST_PIXELS, LEAST_SIDE, LONGEST_SIDE = 25_000_000, 64, 10_000
+TOO_LARGE = f"they have more than {MOST_PIXELS // 1_000_000} million pixels or {LONGEST_SIDE:,} a side; scale them down"
 GARBLED = "their data is garbled or cut short; check the camera's driver"
 
 # Each encoding's channels, bytes to a channel, and conversion. OpenCV names a Bayer pattern by its second row.
@@ -85,7 +85,7 @@ def _unpacked(data: Pixels, form: str) -> Pixels:
 
 
 def _check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
+    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
         raise BrokenMessage(TOO_LARGE)
     if min(width, height) < LEAST_SIDE:
         raise BrokenMessage(f"they are under {LEAST_SIDE} pixels wide or high; have the driver give larger ones")

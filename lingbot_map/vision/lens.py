@@ -27,9 +27,9 @@ class Lens:
         self.T_frame_camera = np.eye(4)
         if is_rectified and P[0, 0] > 0:  # the right camera of a pair has the left one's frame, and its place in P
             K, model, distortion = P[:, :3], "", np.zeros(0)
-            is_turned = P[0, 3] == 0 and np.allclose(R @ R.T, np.eye(3), atol=1e-3)
+            is_turned = P[0, 3] == 0 and (np.abs(R) <= 1).all() and np.allclose(R @ R.T, np.eye(3), atol=1e-3)
             self.T_frame_camera = pose(R.T if is_turned else np.eye(3), (-P[0, 3] / P[0, 0], 0.0, 0.0))
-        if not (np.isfinite([*K.flat, *distortion, *self.T_frame_camera.flat]).all() and min(K[0, 0], K[1, 1]) > 1):
+        if not ((np.abs([*K.flat, *distortion, *self.T_frame_camera.flat]) < 1e6).all() and min(K[0, 0], K[1, 1]) > 1):
             raise BrokenMessage(f"their CameraInfo holds no calibration; {RECALIBRATE}")
         if distortion.any() and (model not in COEFFICIENTS or distortion[14:].any()):
             raise BrokenMessage(f"their distortion model {model[:40]!r} is not known; {RECALIBRATE}")
@@ -56,7 +56,7 @@ class Lens:
 
     def picture(self, rgb: Pixels) -> Picture:
         maps, focal_px, centre_px = self._pinhole
-        return Picture(np.asarray(cv2.remap(rgb, *maps, cv2.INTER_LINEAR)), focal_px, centre_px)
+        return Picture(np.asarray(cv2.remap(rgb, *maps, cv2.INTER_NEAREST)), focal_px, centre_px)
 
     @cached_property
     def _pinhole(self) -> tuple[tuple[np.ndarray, np.ndarray], float, tuple[float, float]]:
