@@ -21,6 +21,7 @@ STOREY_M = 2.0  # grounds that lie this far above each other are different floor
 HEIGHT_DRIFT = 0.01  # unless the odometry may have drifted that much: metres for each metre driven between them
 LEAST_FLOOR_M2 = 4.0  # a level with less free ground is a landing or a lift
 CROWDED = 1.0  # sealed sheets for each open one that may wait to be merged
+SETTLING_M = 150.0  # a 2D laser seals its sheets at once, and may drive so far before their loops close
 AGED = np.array([Mark.SURELY_FREE if mark == Mark.DRIVEN else mark for mark in Mark], np.uint8)
 IDENTITY = np.eye(4)
 
@@ -137,11 +138,18 @@ class Atlas:
         """Memory must follow the area and not the laps. A visit is sealed by the next, so its loops have closed."""
         if not self._course.is_placed or len(self._sealed) <= self._merged + CROWDED * len(self._open):
             return
-        stacks = self._pieces_by_place(self._sealed)
+        old, young = self._sealed, []
+        if self._course.graph.is_planar:
+            settled_m = max(sheet.tile.driven_m[1] for sheet in old) - SETTLING_M
+            young = [sheet for sheet in old if sheet.tile.driven_m[1] > settled_m]
+            if len(old) - len(young) <= self._merged + CROWDED * len(self._open):
+                return
+            old = [sheet for sheet in old if sheet.tile.driven_m[1] <= settled_m]
+        stacks = self._pieces_by_place(old)
         tiles = [level.as_one_visit() for _, pieces in stacks for level in _levels_of(pieces)]
         tiles = [tile for tile in tiles if tile.known_cells or len(tile.points())]
         self._sealed = [Sheet(tile, 0, inverse(T)) for tile, T in zip(tiles, self._T_atlas_odom(tiles), strict=True)]
-        self._merged = len(tiles)
+        self._sealed, self._merged = self._sealed + young, len(tiles)
 
 
 def _sheet_of(saved: SavedTile) -> Sheet:

@@ -19,7 +19,7 @@ def check_shapes(project: Project) -> None:
     _arrays(head, np.float64, T_odom_base=(sweeps, 4, 4))
     _check_graph(head.graph)
     for keyframe in project.keyframes:
-        _points(keyframe, np.int16, 3)
+        _points(keyframe, np.int16, 5 if head.graph.is_planar else 3)
         _within("a keyframe's number", keyframe.number, 0, len(head.graph.drives) - 1)
     for tile in project.tiles:
         _check_tile(tile, sweeps)
@@ -30,6 +30,7 @@ def _check_graph(graph: PoseGraph) -> None:
     _arrays(graph, np.int64, drives=(keyframes,), stamps_ns=(keyframes,), loop_ends=(loops, 2))
     _arrays(graph, np.float64, xyz_odom=(keyframes, 3), slack_m=(keyframes,), corrections=(keyframes, 4))
     _arrays(graph, np.float64, T_level_odom=(drives, 4, 4), loop_steps=(loops, 4), loop_information=(loops, 4, 4))
+    _arrays(graph, np.float64, slides_m=(keyframes * graph.is_planar, 2))
     _within("a keyframe's drive", graph.drives, 0, drives - 1)
     _within("a loop's end", graph.loop_ends, 0, keyframes - 1)
 
