@@ -44,7 +44,7 @@ def assert_walls_are_true(folder):
 
 
 def test_a_2d_laser_is_mapped_by_a_file_however_that_is_saved(laser_bag, tmp_path):
-    write_tum(tmp_path / "poses.tum", STAMPS_NS[10:], LASER.T_world_base(STAMPS_NS[10:]))
+    write_tum(tmp_path / "poses.tum", STAMPS_NS[2:], LASER.T_world_base(STAMPS_NS[2:]))
     lines = (tmp_path / "poses.tum").read_text().replace(" ", ",\t").splitlines()
     (tmp_path / "poses.tum").write_bytes("\r\n".join(["\ufeff# t x y z", "", *lines[::-1]]).encode())
     rows, report = build(laser_bag, tmp_path, tmp_path / "poses.tum")
@@ -59,11 +59,11 @@ def test_the_bags_odometry_is_taken_as_it_is(laser_bag, tmp_path):
 
 
 def test_a_moving_lidar_is_mapped_by_a_file_and_sweeps_without_a_pose_are_counted(tmp_path):
-    drive = Drive(1.5, route=Loop(speed_m_s=3.0, rest_s=None))
+    drive = Drive(1.3, route=Loop(speed_m_s=3.0, rest_s=None))
     write_bag(tmp_path / "bag", drive.messages())
     write_tum(tmp_path / "poses.tum", STAMPS_NS[:50], drive.T_world_base(STAMPS_NS[:50]))
     rows, report = build(tmp_path / "bag", tmp_path, tmp_path / "poses.tum")
-    assert len(rows) == 12 and len(report["warnings"]) == 1 and "has no pose for them" in report["warnings"][0]
+    assert len(rows) == 10 and len(report["warnings"]) == 1 and "has no pose for them" in report["warnings"][0]
     assert_walls_are_true(tmp_path)
 
 

@@ -97,9 +97,10 @@ def test_the_search_finds_what_trying_every_pose_finds():
         lambda each: without(each, ODOMETRY),
         lambda each: with_wheels_off(each, lambda t: (np.clip(t - 2, 0, 1), 0.0, np.clip(t - 4, 0, 0.5))),
         lambda each: with_wheels_off(each, lambda t: (7.0 * (t > 2), 0.5 * (t > 3), 2.0 * (4 < t < 4.5))),
+        lambda each: with_wheels_off(each, lambda t: (1e7 * (round(50 * t) % 35 == 34), 0.0, 0.0)),
         lambda each: without(altered(each, SCAN, lambda scan, t: None if 3 < t < 4.5 else scan), ODOMETRY),
     ],
-    ids=["clean", "no odometry", "slipping", "jumping", "a gap with no odometry"],
+    ids=["clean", "no odometry", "slipping", "jumping", "spikes", "a gap with no odometry"],
 )
 def test_every_scan_is_matched_whatever_the_wheels_do(spoil):
     sweeps, _ = tracked(spoil(MESSAGES))

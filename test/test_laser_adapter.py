@@ -89,6 +89,11 @@ def test_stamps_that_bunch_or_step_back_are_kept_in_their_order_and_a_stray_is_s
     assert adapter.warnings() == ["Scans skipped because they came twice or their stamps were far astray: 1."]
 
 
+def test_scans_in_millimetres_are_refused():
+    with pytest.raises(InputError, match="gives metres"):
+        captures_of(altered(MESSAGES, SCAN, lambda scan, _: replace(scan, ranges=1000 * scan.ranges)))
+
+
 def test_odometry_on_another_clock_is_named():
     adapter = captures_of(altered(MESSAGES, ODOMETRY, lambda message, _: restamped(message, 100.0)))[1]
     assert "+100 s from the laser's" in adapter.warnings()[0]

@@ -1,6 +1,7 @@
 """How the laser may have moved since the last scan: as the wheels say, or as it did before."""
 
-from math import hypot
+from itertools import pairwise
+from math import exp, hypot
 from typing import NamedTuple
 
 from lingbot_map.laser.submap import Doubt
@@ -13,6 +14,7 @@ WHEELS_DOUBT, WHEELS_DOUBT_SHARE = (0.015, 0.03), 0.25  # of one step; the share
 COASTING_DOUBT = (0.03, 0.05)
 SURPRISE_M = 0.15  # if the two differ by more, both are tried
 JUMP_M, JUMP_M_S2 = 0.5, 2.0  # and if no robot could change its pace so, the odometry has jumped
+JERK_M = 0.1  # it has jumped within a scan if two steps there differ by more
 LEAP_M_S = 1.5  # without wheels, a greater change of pace is taken for a correction, which does not go on
 LONGEST_COAST_S = 1.0
 WORSE, WORSE_M = (
@@ -58,6 +60,8 @@ class Predictor:
         is_leap = apart_m(motion, self._coasted, 0.0) > (LEAP_M_S + JUMP_M_S2 * period_s) * period_s
         x, y, _ = self.velocity if is_leap and self._rolled is None else scaled(motion, 1 / period_s)
         self.velocity = x, y, motion[2] / period_s
+        if self._rolled is None and support is None:  # nothing tells the motion, and a guess must not run away
+            self.velocity = scaled(self.velocity, exp(-period_s / LONGEST_COAST_S))
         if self._rolled is None or support is None:
             return
         self.wheel_check.add(self._rolled, motion, support)
@@ -77,6 +81,9 @@ class Predictor:
             return [coasted]
         middle = _middle(wheels)
         rolled = [between(middle, knot) for knot in wheels]
+        steps = [between(*pair) for pair in pairwise(rolled)]
+        if any(apart_m(step, steps[0], 1.0) > JERK_M for step in steps[1:]):
+            return [coasted]
         is_surprise = apart_m(rolled[0], coasted[0], LEVER_M) + apart_m(rolled[-1], coasted[-1], LEVER_M) > SURPRISE_M
         return [rolled, coasted] if is_surprise else [rolled]
 

@@ -17,10 +17,12 @@ Evidence = NDArray[np.int8]  # (rows, columns, 4)
 Returns = NDArray[np.uint16]
 LOG_ODDS, SCANS, LAST_SCAN, CROSSED = range(4)  # SCANS counts those that hit the cell
 SKIMMED, PASSED, PASSED_NEAR = 1, 2, 3  # how beams have crossed it
-HIT, MISS_DENSE, MISS_NEAR, MISS_FAR, LEAST, MOST, ESTABLISHED = 6, -5, -2, -1, -12, 60, 24
+HIT, MISS_DENSE, MISS_NEAR, MISS_FAR = 6, -5, -2, -1
+LEAST, CLEAR, ESTABLISHED, MOST = -12, -6, 24, 60
 NEAR_M, DENSE_M = 6.0, 0.03  # a table leg may slip between beams, but hardly where they are so near each other
 SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
 BRIDGED_M, STRAIGHT_M = 0.25, 0.04
+PARTED_CELLS = 0.7
 SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
 UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = map(int, Mark)
 
@@ -153,11 +155,13 @@ def _miss(
         u, v = rays[beside, 0], rays[beside, 1]
         spread = abs(x * v - y * u) / sqrt((x * x + y * y) * (u * u + v * v) + 1e-9)
         dense = int(min(DENSE_M / cell_m / (spread + 1e-9) * per_cell, near))
-        _cross(evidence, line, 0, dense, PASSED_NEAR, MISS_DENSE, number)
-        _cross(evidence, line, dense, near, PASSED_NEAR, MISS_NEAR, number)
+        # Near the laser, many rays cross the same cells. So most begin only where they part from every 2nd or 4th.
+        first = int(min(PARTED_CELLS / (spread * (2 if i % 2 else 4) + 1e-9) * per_cell, near)) * (i % 4 > 0)
+        _cross(evidence, line, first, dense, PASSED_NEAR, MISS_DENSE, number)
+        _cross(evidence, line, max(first, dense), near, PASSED_NEAR, MISS_NEAR, number)
         _cross(evidence, line, near, passing, PASSED, MISS_FAR, number)
         _cross(evidence, line, max(passing, 0), end, SKIMMED, 0, number)
-        for count in range(0, end, TILE_CELLS // 16):
+        for count in range(0, end, TILE_CELLS // 8):
             changed[int(line[1] + line[3] * count) // TILE_CELLS, int(line[0] + line[2] * count) // TILE_CELLS] = True
         if length < reach:
             changed[int(origin[1] + y) // TILE_CELLS, int(origin[0] + x) // TILE_CELLS] = True
@@ -170,16 +174,41 @@ def _mark(marks: Marks, tiles: Ints, evidence: Evidence, returns: Returns, drive
             for across in range(TILE_CELLS):
                 row, col = np.uint32(tiles[i, 0] * TILE_CELLS + up), np.uint32(tiles[i, 1] * TILE_CELLS + across)
                 log_odds, crossed = evidence[row, col, LOG_ODDS], evidence[row, col, CROSSED]
-                mark = (
-                    SURELY_FREE
-                    if crossed == PASSED_NEAR and log_odds <= LEAST // 2
-                    else LIKELY_FREE
-                    if crossed
-                    else UNSEEN
-                )
-                if log_odds > 0 and not is_tail(returns, int(row), int(col)):
-                    is_confirmed = evidence[row, col, SCANS] >= min_sweeps
-                    mark = (
-                        UNSEEN if not is_confirmed else SURELY_OCCUPIED if log_odds >= ESTABLISHED else LIKELY_OCCUPIED
+                stands = log_odds > 0 or (evidence[row, col, SCANS] > 0 and _is_a_gap(evidence, int(row), int(col)))
+                if stands and not is_tail(returns, int(row), int(col)):
+                    is_confirmed = _most_scans(evidence, int(row), int(col)) >= min_sweeps
+                    mark = is_confirmed * (SURELY_OCCUPIED if log_odds >= ESTABLISHED else LIKELY_OCCUPIED)
+                elif crossed == SKIMMED and _is_behind_a_wall(evidence, int(row), int(col)):
+                    mark = UNSEEN
+                else:
+                    mark = (crossed > 0) * (
+                        SURELY_FREE if crossed == PASSED_NEAR and log_odds <= CLEAR else LIKELY_FREE
                     )
                 marks[i, up, across] = DRIVEN if driven[row, col] and mark != SURELY_OCCUPIED else mark
+
+
+@step
+def _is_a_gap(evidence: Evidence, row: int, col: int) -> bool:
+    """Between two cells of a wall. Beams that run along a wall wear down the cells that it fills only in part."""
+    along_rows = min(evidence[row, col - 1, LOG_ODDS], evidence[row, col + 1, LOG_ODDS])
+    return max(along_rows, min(evidence[row - 1, col, LOG_ODDS], evidence[row + 1, col, LOG_ODDS])) > 0
+
+
+@step
+def _most_scans(evidence: Evidence, row: int, col: int) -> int:
+    """Of this cell and those round it that still hold something. A wall's sparse returns confirm each other so."""
+    most = 0
+    for other_row in range(row - 1, row + 2):
+        for other_col in range(col - 1, col + 2):
+            most = max(most, evidence[other_row, other_col, SCANS] * (evidence[other_row, other_col, LOG_ODDS] > 0))
+    return most
+
+
+@step
+def _is_behind_a_wall(evidence: Evidence, row: int, col: int) -> bool:
+    """Noise carries a beam a little past its wall. Such a cell touches the wall, and no open floor."""
+    touches_wall = touches_floor = False
+    for up, across in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+        touches_wall |= evidence[row + up, col + across, LOG_ODDS] > 0
+        touches_floor |= evidence[row + up, col + across, LOG_ODDS] < 0
+    return touches_wall and not touches_floor

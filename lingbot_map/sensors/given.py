@@ -16,6 +16,7 @@ from lingbot_map.settings import AdapterSettings
 
 FROM_BAG = "odom"  # in place of a file's name
 REACH_NS = 250_000_000  # a sweep begins before its pose, and a scan ends after it
+ROUNDING_NS = 1_000_000
 FAR_M = 10_000.0  # from the origin: there float32 points are 1 mm apart
 UPRIGHT = 0.5  # the cosine of the first pose's tilt, at least
 
@@ -32,7 +33,8 @@ class GivenPoses:
     def poses_at(self, stamps_ns: list[int], base_frame: str) -> Floats | None:
         """T_odom_base over one sweep, or None if that is not covered."""
         poses, self._asked_ns = self._track.poses_at(stamps_ns), stamps_ns[0]
-        if poses is None:
+        first_ns, last_ns = self._track.span_ns
+        if poses is None or stamps_ns[-1] < first_ns - ROUNDING_NS or stamps_ns[0] > last_ns + ROUNDING_NS:
             self._uncovered += 1
             return None
         self._covered += 1

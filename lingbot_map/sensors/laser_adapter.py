@@ -42,7 +42,7 @@ class LaserAdapter:
         self._rig: LaserRig | None = None
         self._T_wheels_base: Floats | None = None  # from the frame that the wheels move
         self._fault = ""
-        self._broken = self._in_a_row = self._strays = self._returns = self._without_wheels = 0
+        self._broken = self._in_a_row = self._strays = self._empty = self._returns = self._without_wheels = 0
 
     def add(self, msgtype: str, message: Message | None) -> list[LaserCapture]:
         """Take in a scan, odometry or transforms, and return the captures that this completes. None is garbled."""
@@ -81,6 +81,7 @@ class LaserAdapter:
     def warnings(self) -> list[str]:
         counted = [
             (self._broken, f"Scans skipped because {self._fault}"),
+            (self._empty, "Scans skipped at the start because they held no return"),
             (self._strays, "Scans skipped because they came twice or their stamps were far astray"),
             (self.wheels.broken, "Odometry skipped because it was garbled or not finite"),
             (self._without_wheels, f"Scans placed by the laser alone, as {self.why_no_wheels()}"),
@@ -127,7 +128,7 @@ class LaserAdapter:
     def _sort(self, scan: Scan) -> None:
         if doubted := self._doubted:
             self._doubted = None
-            if abs(scan.stamp_ns - doubted.stamp_ns) <= BACK_NS:
+            if scan.stamp_ns >= doubted.stamp_ns - BACK_NS:
                 self._believe(doubted)
             else:
                 self._strays += 1
@@ -140,9 +141,12 @@ class LaserAdapter:
 
     def _believe(self, scan: Scan) -> None:
         newest_ns = scan.stamp_ns - 1 if self.newest_ns is None else self.newest_ns
-        self._waiting.append((scan, scan.stamp_ns < newest_ns))
         self._in_a_row *= scan.stamp_ns == newest_ns
         self.newest_ns, self._returns = max(scan.stamp_ns, newest_ns), self._returns + len(scan.xy)
+        if self._returns:
+            self._waiting.append((scan, scan.stamp_ns < newest_ns))
+        else:
+            self._empty += 1
 
     def _is_settled(self) -> bool:
         """Whether the oldest scan has all that is worth waiting for. If it stepped back, so may its odometry yet."""

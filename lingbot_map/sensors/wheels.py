@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from math import hypot, isfinite
+from math import hypot
 
 import numpy as np
 
@@ -14,6 +14,7 @@ ODOMETRY = "nav_msgs/msg/Odometry"
 LONGEST_GAP_NS = 2_000_000_000  # between two poses that still say where the robot was meanwhile
 REACH_NS = 100_000_000  # so far beyond the first or last pose, the motion is taken to go on
 BUNCHED_NS = 4_000_000  # stamps that are nearer each other tell no speed
+FARTHEST_M = 1e8  # beyond the Earth: such a number is damaged
 MOST_POSES = 40_000  # kept while nobody asks for them
 
 Row = tuple[float, ...]  # x, y, z, and a quaternion with w last
@@ -37,7 +38,7 @@ class Track:
 
     def insert(self, stamp_ns: int, row: Row) -> bool:
         """Whether the pose could be used. It replaces one with the same stamp."""
-        if not (isfinite(sum(row)) and abs(hypot(*row[3:]) - 1) < QUATERNION_SLACK):
+        if not (hypot(*row[:3]) < FARTHEST_M and abs(hypot(*row[3:]) - 1) < QUATERNION_SLACK):
             self.broken += 1
             return False
         at = bisect_left(self._stamps_ns, stamp_ns)
