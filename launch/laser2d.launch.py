@@ -9,7 +9,9 @@ from lingbot_map.nodes import LASER_LOCALISING, LASER_STAGES
 from lingbot_map.nodes.launching import ARGUMENTS, CONFIG, Session, declared
 from lingbot_map.sensors.scan import USUAL_SCAN_TOPIC
 
-SHARED_ARGUMENTS = {name: each for name, each in ARGUMENTS.items() if name not in ("points", "imu")}
+SHARED_ARGUMENTS = {
+    name: each for name, each in ARGUMENTS.items() if name not in ("points", "imu", "camera", "camera_info")
+}
 OWN_ARGUMENTS = {
     "scan": ("", "The LaserScan topic. Empty: as in params_file, else scan."),
     "odom": ("", "The Odometry topic, which serves if tf has no odom frame. Empty: as in params_file, else odom."),
