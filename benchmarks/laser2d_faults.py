@@ -102,6 +102,7 @@ CASES = {
 
 
 def outcome(drive, spoil):
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
     pipeline = LaserPipeline(Settings())
     with TemporaryDirectory() as name:
         pipeline.run(pairs(spoil(drive.messages())))
@@ -110,14 +111,14 @@ def outcome(drive, spoil):
     truth = drive.T_world_base(np.rint(rows[:, 0] * 1e9).astype(np.int64))
     mapped, true = (xy @ (1, 1j) - (xy @ (1, 1j)).mean() for xy in (rows[:, 1:3], truth[:, :2, 3]))
     off_cm = 100 * np.abs(mapped * np.exp(1j * np.angle(np.vdot(mapped, true))) - true)  # once laid on each other
-    cpu_ms, verdict = sum(report["cpu_ms_per_sweep"].values()), report["verdict"].split(":")[0]
-    return f"{off_cm.mean():.1f} | {off_cm.max():.1f} | {report['loop_closures']} | {cpu_ms:.2f} | {verdict}"
+    verdict = report["verdict"].split(":")[0]
+    return f"{off_cm.mean():.1f} | {off_cm.max():.1f} | {report['loop_closures']} | {verdict}"
 
 
 if __name__ == "__main__":
-    print("| Case | Mean error, cm | Worst, cm | Loops | CPU ms a scan | Verdict |\n|---|---|---|---|---|---|")
+    print("| Case | Mean error, cm | Worst, cm | Loops | Verdict |\n|---|---|---|---|---|")
     for case in [case for case in CASES if any(word in case for word in sys.argv[1:] or [""])]:
         try:
             print(f"| {case} | {outcome(*CASES[case])} |", flush=True)
         except InputError as fault:
-            print(f"| {case} | | | | | {fault} |")
+            print(f"| {case} | | | | {fault} |")

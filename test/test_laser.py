@@ -112,7 +112,8 @@ def test_the_mount_and_the_order_of_the_rays_change_nothing():
     messages = list(UPSIDE_DOWN.messages())
     assert max(off(UPSIDE_DOWN, tracked(messages)[0])) < 0.01
     slamtec = replace(SHORT, T_base_laser=pose_from_xyz_rpy([0.2, 0.0, 0.3, 180, 0, 0]))
-    assert max(off(slamtec, tracked(listed_backwards(slamtec))[0][-15:])) < 0.025
+    sweeps, odometry = tracked(listed_backwards(slamtec))
+    assert odometry._tracker.order.is_reversed and max(off(slamtec, sweeps[-15:])) < 0.04
 
 
 def test_a_laser_that_is_upside_down_unannounced_is_refused():

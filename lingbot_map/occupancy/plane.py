@@ -22,7 +22,7 @@ LEAST, CLEAR, ESTABLISHED, MOST = -12, -6, 24, 60
 NEAR_M, DENSE_M = 6.0, 0.03  # a table leg may slip between beams, but hardly where they are so near each other
 SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
 BRIDGED_M, STRAIGHT_M = 0.25, 0.04
-PARTED_CELLS = 0.7
+PARTED_CELLS, FIXED = 0.7, 2.0**32
 SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
 UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = map(int, Mark)
 
@@ -123,12 +123,13 @@ def _cross(
     evidence: Evidence, line: tuple[float, ...], first: int, end: int, crossed: int, miss: int, number: int
 ) -> None:
     """Some steps along a line, which is its origin and one step."""
+    x, y, by_x, by_y = int(line[0] * FIXED), int(line[1] * FIXED), int(line[2] * FIXED), int(line[3] * FIXED)
     for count in range(first, end):
-        row, col = np.uint32(line[1] + line[3] * count), np.uint32(line[0] + line[2] * count)
-        evidence[row, col, CROSSED] = max(evidence[row, col, CROSSED], crossed)
+        row, col = np.uint32((y + by_y * count) >> 32), np.uint32((x + by_x * count) >> 32)
+        log_odds, before = evidence[row, col, LOG_ODDS], evidence[row, col, CROSSED]
+        evidence[row, col, CROSSED] = max(before, crossed)
         if miss:
-            change = miss * (evidence[row, col, LAST_SCAN] != number)
-            evidence[row, col, LOG_ODDS] = max(evidence[row, col, LOG_ODDS] + change, LEAST)
+            evidence[row, col, LOG_ODDS] = max(log_odds + miss * (evidence[row, col, LAST_SCAN] != number), LEAST)
             evidence[row, col, LAST_SCAN] = number
 
 
@@ -169,22 +170,33 @@ def _miss(
 
 @lean_kernel
 def _mark(marks: Marks, tiles: Ints, evidence: Evidence, returns: Returns, driven: Bools, min_sweeps: int) -> None:
+    """Most cells were never hit or skimmed, and the first loop over a row does those with no branch."""
     for i in range(len(tiles)):
+        first_col = tiles[i, 1] * TILE_CELLS
         for up in range(TILE_CELLS):
+            row, is_plain = tiles[i, 0] * TILE_CELLS + up, True
+            cells, track, line = evidence[row, first_col:], driven[row, first_col:], marks[i, up]
             for across in range(TILE_CELLS):
-                row, col = np.uint32(tiles[i, 0] * TILE_CELLS + up), np.uint32(tiles[i, 1] * TILE_CELLS + across)
-                log_odds, crossed = evidence[row, col, LOG_ODDS], evidence[row, col, CROSSED]
-                stands = log_odds > 0 or (evidence[row, col, SCANS] > 0 and _is_a_gap(evidence, int(row), int(col)))
-                if stands and not is_tail(returns, int(row), int(col)):
-                    is_confirmed = _most_scans(evidence, int(row), int(col)) >= min_sweeps
-                    mark = is_confirmed * (SURELY_OCCUPIED if log_odds >= ESTABLISHED else LIKELY_OCCUPIED)
-                elif crossed == SKIMMED and _is_behind_a_wall(evidence, int(row), int(col)):
-                    mark = UNSEEN
-                else:
-                    mark = (crossed > 0) * (
-                        SURELY_FREE if crossed == PASSED_NEAR and log_odds <= CLEAR else LIKELY_FREE
-                    )
-                marks[i, up, across] = DRIVEN if driven[row, col] and mark != SURELY_OCCUPIED else mark
+                crossed = cells[across, CROSSED]
+                is_sure = (crossed == PASSED_NEAR) & (cells[across, LOG_ODDS] <= CLEAR)
+                line[across] = max((crossed > 0) * LIKELY_FREE, is_sure * SURELY_FREE, track[across] * DRIVEN)
+                is_plain &= (cells[across, SCANS] == 0) & (crossed != SKIMMED)
+            for across in range(0 if is_plain else TILE_CELLS):
+                if cells[across, SCANS] or cells[across, CROSSED] == SKIMMED:
+                    line[across] = _by_a_wall(line[across], evidence, returns, row, first_col + across, min_sweeps)
+
+
+@step
+def _by_a_wall(plain: int, evidence: Evidence, returns: Returns, row: int, col: int, min_sweeps: int) -> int:
+    log_odds = evidence[row, col, LOG_ODDS]
+    stands = log_odds > 0 or (evidence[row, col, SCANS] > 0 and _is_a_gap(evidence, row, col))
+    mark = int(plain)
+    if stands and not is_tail(returns, row, col):
+        is_confirmed = _most_scans(evidence, row, col) >= min_sweeps
+        mark = is_confirmed * (SURELY_OCCUPIED if log_odds >= ESTABLISHED else LIKELY_OCCUPIED)
+    elif evidence[row, col, CROSSED] == SKIMMED and _is_behind_a_wall(evidence, row, col):
+        mark = UNSEEN
+    return DRIVEN if plain == DRIVEN and mark != SURELY_OCCUPIED else mark
 
 
 @step

@@ -14,6 +14,7 @@ from lingbot_map.planar.surfels import NONE, Surfels, nearest, placed
 # Each round pairs within a distance, and takes a few steps in which it distrusts residuals above a scale.
 ROUNDS = ((0.4, 0.15), (0.25, 0.06), (0.2, 0.03))
 STEPS, MOST_ROUNDS, SETTLED_M = 3, 8, 0.01
+HALF_TRUSTED = 4.0  # the weight of a surfel that counts half. A passer-by leaves a trail of lighter ones.
 NOISE_M = 0.05  # of a sample: well above the laser's, as neighbours err together
 ON_SURFACE_M = 0.07
 BLOB_WEIGHT = 0.3  # in each direction, of a pair with no normal
@@ -96,7 +97,7 @@ def _pair(pairs: Floats, surfels: Floats, links: Ints32, samples: Samples, pose:
                 nx * per_length,
                 ny * per_length,
             )
-            pairs[i, WEIGHT] = samples[i, WEIGHT] * (1 - share)
+            pairs[i, WEIGHT] = samples[i, WEIGHT] * seen / (seen + HALF_TRUSTED)
 
 
 @step

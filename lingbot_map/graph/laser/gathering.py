@@ -60,8 +60,8 @@ class Gatherer:
     def _add_slide(self, covariance: Floats) -> None:
         """The slides of one corridor add up, as they tend to go the same way."""
         (xx, xy), (_, yy) = covariance[:2, :2].tolist()
-        y, x, least, most = weakest_axis(xx, xy, yy)
-        along = np.array((x, -y)) * sqrt(most - least)
+        x, y, least, most = weakest_axis(xx, xy, yy)
+        along = np.array((-y, x)) * sqrt(most - least)
         self._slide_m += along if along @ self._slide_m >= 0 else -along
 
     def again(self) -> Glimpse:

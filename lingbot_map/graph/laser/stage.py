@@ -20,7 +20,7 @@ from lingbot_map.settings import GraphSettings
 
 NUDGE_M = 0.2  # a loop that asks for less moves only its own keyframe, until the graph is next solved
 UNSOLVED, UNSOLVED_SHARE = 20, 0.05  # it is solved after so many loops, and this share of all more
-INSISTING, LOOSENING = 2, 30.0
+INSISTING, LOOSENING = 2, 30.0  # if so many keyframes' loops are refused, the odometry gets so much more slack
 JUMP_M = 0.3
 FIRM = 10.0  # the information, in its weakest direction, of a loop that holds in all
 
