@@ -9,12 +9,15 @@ from numpy.testing import assert_allclose
 
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.se3 import pose, pose_from_quat, pose_from_xyz_rpy
+from lingbot_map.sensors.bag import open_bag
+from lingbot_map.sensors.laser_adapter import LaserAdapter
+from lingbot_map.sensors.laser_bag import robot_messages, scan_topic
 from lingbot_map.sensors.messages import TF, BrokenMessage
 from lingbot_map.sensors.scan import SCAN, ScanDecoder
 from lingbot_map.sensors.wheels import ODOMETRY, Track
 from lingbot_map.settings import AdapterSettings, PreprocessSettings, Settings
 from lingbot_map.simulation.laser_messages import scan_message
-from lingbot_map.simulation.messages import static_transforms_message
+from lingbot_map.simulation.messages import static_transforms_message, write_bag
 
 DRIVE = hall_drive(3.0, rays=24)
 MESSAGES = list(DRIVE.messages())
@@ -115,3 +118,14 @@ def test_returns_from_the_robots_body_are_dropped():
         0
     ].points
     assert len(points) > 5 and points[:, 0].min() > -0.2
+
+
+@pytest.mark.parametrize("form", [iter, as_tf])
+def test_a_bag_may_have_its_mount_and_its_odometry_on_tf(form, tmp_path):
+    write_bag(tmp_path / "bag", form([MESSAGES[0]._replace(topic="/tf"), *MESSAGES[1:]]))
+    adapter, settings = LaserAdapter(Settings()), AdapterSettings()
+    with open_bag(tmp_path / "bag", settings) as bag:
+        messages = robot_messages(bag, settings, scan_topic(bag, settings))
+        captures = [capture for pair in messages for capture in adapter.add(*pair)] + adapter.flush()
+    assert len(captures) == DRIVE.scan_count and not adapter.warnings()
+    assert_allclose(captures[-1].T_base_laser, DRIVE.T_base_laser)

@@ -6,11 +6,13 @@ import pytest
 from laser_scenes import errors, hall_drive
 from live_robot import LATCHED, matrix_of, report_of
 
+from lingbot_map.laser_pipeline import LaserPipeline
 from lingbot_map.nodes import LASER_LOCALISING, LASER_STAGES, READY
 from lingbot_map.sensors.messages import TF, stamp_ns_of
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.sensors.wheels import ODOMETRY
-from lingbot_map.simulation.messages import write_bag
+from lingbot_map.settings import Settings
+from lingbot_map.simulation.messages import TYPESTORE
 
 pytest.importorskip("rclpy")
 
@@ -21,6 +23,16 @@ from sensor_msgs.msg import LaserScan
 from tf2_msgs.msg import TFMessage
 
 DRIVE = hall_drive(2.5, wheel_scale=1.1)  # shorter than the nodes' queues
+
+
+def map_offline(folder):
+    """From the messages' bytes, whose angles and times are rounded to single precision."""
+    pipeline = LaserPipeline(Settings())
+    pipeline.run(
+        (each.msgtype, TYPESTORE.deserialize_cdr(each.serialized(), each.msgtype)) for each in DRIVE.messages()
+    )
+    folder.mkdir(exist_ok=True)
+    pipeline.save(folder)
 
 
 def start(robot, stages, is_launched, **given):
@@ -57,7 +69,7 @@ def play(robot, drive, pace=None):
 
 
 @pytest.mark.parametrize("is_launched", [False, True])
-def test_a_live_map_is_the_commands_and_only_map_to_odom_is_published(robot, lingbot_map, tmp_path, is_launched):
+def test_a_live_map_is_the_offline_one_and_only_map_to_odom_is_published(robot, tmp_path, is_launched):
     start(robot, LASER_STAGES, is_launched)
     transforms = robot.collect(TFMessage, "/tf")
     messages = play(robot, DRIVE)
@@ -70,8 +82,7 @@ def test_a_live_map_is_the_commands_and_only_map_to_odom_is_published(robot, lin
     wheels = next(each.message for each in messages if each.msgtype == ODOMETRY and each.arrival_ns == stamp_ns)
     assert errors(DRIVE, stamp_ns, matrix_of(links[-1].transform) @ matrix_of(wheels.pose.pose))[0] < 0.02
 
-    write_bag(tmp_path / "bag", messages)
-    assert lingbot_map("build", tmp_path / "bag", "-o", tmp_path / "offline").returncode == 0
+    map_offline(tmp_path / "offline")
     for name in ("trajectory.tum", "map.pgm"):
         assert (robot.output / name).read_bytes() == (tmp_path / "offline" / name).read_bytes()
     assert list(report_of(robot.output)["cpu_ms_per_sweep"]) == ["adapter", "odometry", "graph", "occupancy", "export"]
@@ -79,12 +90,7 @@ def test_a_live_map_is_the_commands_and_only_map_to_odom_is_published(robot, lin
 
 @pytest.mark.parametrize("is_launched", [False, True])
 def test_the_robot_is_found_live_in_a_saved_map(robot, tmp_path, is_launched):
-    from lingbot_map.laser_pipeline import LaserPipeline
-    from lingbot_map.settings import Settings
-
-    pipeline = LaserPipeline(Settings())
-    pipeline.run((each.msgtype, each.message) for each in DRIVE.messages())
-    pipeline.save(tmp_path)
+    map_offline(tmp_path)
     start(robot, LASER_LOCALISING, is_launched, map=tmp_path)
     poses, later = robot.collect(PoseWithCovarianceStamped, "/lingbot/pose"), hall_drive(2.5, start_m=1.0, seed=1)
     play(robot, later, pace="localiser")
