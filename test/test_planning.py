@@ -5,16 +5,18 @@ from math import ceil, exp, hypot
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 from plans import dijkstra_cost_m, rooms, saved
 from typer.testing import CliRunner
 
 from lingbot_map.cli.commands import app
 from lingbot_map.errors import InputError
+from lingbot_map.formats.nav2_map import write_nav2_map
 from lingbot_map.formats.path_file import parse_path
 from lingbot_map.planning.costmap import Costmap
 from lingbot_map.planning.floorplan import Floorplan, read_floorplan
-from lingbot_map.planning.routes import NoRoute, plan_route, reachable
+from lingbot_map.planning.hindrance import NoRoute
+from lingbot_map.planning.routes import plan_route, reachable
 from lingbot_map.records.mapping import Grid
 
 LEFT, RIGHT = (-2.0, -1.0), (2.0, 1.0)  # a spot in each room
@@ -89,10 +91,34 @@ def test_a_refusal_says_why(door, start, goal, reason):
         plan_route(Costmap(Floorplan(rooms(door=door)), 0.22), start, goal)
 
 
+def test_a_refusal_blames_a_keep_out_zone_or_unknown_space_where_no_obstacle_is_at_fault():
+    zone = np.zeros(rooms().cells.shape, bool)
+    zone[35:60, 58:63] = True
+    costmap = Costmap(Floorplan(rooms(), zone), 0.22)
+    with pytest.raises(NoRoute, match=r"keep-out zones close every way, such as at \(-0.0[78], 0\."):
+        plan_route(costmap, LEFT, RIGHT)
+    with pytest.raises(NoRoute, match=r"0\.10 m from a keep-out zone"):
+        plan_route(costmap, (-0.17, 0.4), RIGHT)
+    half_seen = rooms()
+    half_seen.cells[43:56, 60] = -1
+    with pytest.raises(NoRoute, match=r"0\.15 m wide.*One side of it is unknown"):
+        plan_route(Costmap(Floorplan(half_seen), 0.22), LEFT, RIGHT)
+
+
+@pytest.mark.parametrize("layout", [(0.05, (-1.0, 0.5), 0.0), (0.1, (-1.0, 0.5), 0.0), (0.1, (0.0, 0.5), np.pi / 2)])
+def test_a_keep_out_mask_may_have_a_layout_of_its_own(tmp_path, layout):
+    square_metre = Grid(np.full([round(1 / layout[0])] * 2, 100, np.int8), *layout)
+    write_nav2_map(tmp_path / "map_keepout.yaml", tmp_path / "mask.pgm", square_metre)
+    keep_out = read_floorplan(saved(tmp_path, rooms())).keep_out
+    assert keep_out[50:70, 40:60].all() and keep_out.sum() == 400
+
+
 def test_a_route_that_brushes_unknown_space_says_so():
     costmap = Costmap(Floorplan(rooms()), 0.22)
     assert not plan_route(costmap, LEFT, RIGHT).caveat
     assert "over unknown space, first at (1.8" in plan_route(costmap, (1.0, -1.5), (1.9, -1.5)).caveat
+    bare = Costmap(Floorplan(Grid(np.zeros((20, 20), np.int8), 0.05, (0.0, 0.0))), 0.22)
+    assert plan_route(bare, (0.5, 0.5), (0.5, 0.1)).caveat  # beyond the map's edge nothing is known
 
 
 def test_a_route_may_end_where_it_starts():
@@ -111,16 +137,19 @@ def test_the_command_writes_a_route_and_its_picture_and_keeps_what_is_there(tmp_
     assert_allclose(parse_path(output.read_bytes())[-1], RIGHT, atol=0.026)
     picture = Image.open(tmp_path / "route.png")
     assert picture.getpixel((picture.width // 6, picture.height * 3 // 4)) == (0x15, 0x80, 0x3D)  # the start
+    (tmp_path / "other.png").mkdir()
     for name, more, cause in [
+        ("other.csv", ["--force"], "no plain file"),
+        ("x" * 300, [], "Cannot write"),
         ("route.csv", [], "add --force"),
         ("map.csv", ["--force"], "part of the map"),
         ("map.yaml", ["--force"], "part of the map"),
-        ("other.csv", ["--robot-radius", "0.5"], "0.80 m wide"),
-        ("other.csv", ["--robot-radius", "-1"], "from 0.01 to 3"),
+        ("more.csv", ["--robot-radius", "0.5"], "0.80 m wide"),
+        ("more.csv", ["--robot-radius", "-1"], "from 0.01 to 3"),
     ]:
         with pytest.raises(InputError, match=cause):
             plan(path, tmp_path / name, *more)
-    assert not (tmp_path / "other.csv").exists()
+    assert [each.name for each in tmp_path.glob("*.csv")] == ["route.csv"]
 
 
 def test_a_turned_origin_turns_the_coordinates(tmp_path):
@@ -130,12 +159,43 @@ def test_a_turned_origin_turns_the_coordinates(tmp_path):
     assert -2.8 < x[np.abs(y - 3.025).argmin()] < -2.0  # in the door
 
 
-def test_unknown_grey_stays_unknown_though_nav2_would_load_it_as_free(tmp_path):
+@pytest.mark.parametrize(
+    ("mode", "free_thresh", "negate"), [("trinary", 0.25, 0), ("trinary", 0.25, 1), ("scale", 0.1, 0)]
+)
+def test_unknown_grey_stays_unknown_though_nav2_would_load_it_as_free(tmp_path, mode, free_thresh, negate):
     path = saved(tmp_path, rooms(door=-1))
-    path.write_text(path.read_text().replace("0.196", "0.25"))
+    text = path.read_text().replace("0.196", str(free_thresh)).replace("trinary", mode)
+    path.write_text(text.replace("negate: 0", f"negate: {negate}"))
+    if negate:
+        ImageOps.invert(Image.open(tmp_path / "map.pgm")).save(tmp_path / "map.pgm")
     floorplan = read_floorplan(path)
     assert_array_equal(floorplan.grid.cells, rooms(door=-1).cells)
     assert "Set free_thresh: 0.196" in floorplan.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("0.196", "19.6", "from 0 to 1"),  # which would make walls free
+        ("0.196", "0.9", "above `occupied_thresh`"),
+        ("0.05", "1e-320", "`resolution`"),
+        ("-3.0", "1e308", "`origin`"),
+        ("map.pgm", "x" * 300, "too long"),
+        ("map.pgm", "map.pgm" + " " * 70_000, "does not describe a map"),
+        ("map.pgm", "lying.pgm", "damaged"),
+        ("map.pgm", "broken.png", "damaged"),
+    ],
+    ids=lambda text: text[:12],
+)
+@pytest.mark.filterwarnings("error")
+def test_an_absurd_map_is_refused(tmp_path, old, new, cause):
+    (tmp_path / "lying.pgm").write_bytes(b"P5 10000 10000 255\n\0")
+    Image.effect_noise((400, 400), 99).save(broken := tmp_path / "broken.png")
+    broken.write_bytes(b"\0DAT".join(broken.read_bytes().rsplit(b"IDAT", 1)))
+    path = saved(tmp_path, rooms())
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_floorplan(path)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +206,9 @@ def test_unknown_grey_stays_unknown_though_nav2_would_load_it_as_free(tmp_path):
         '\ufeffMy route\r\n\r\n"t";"Y [m]";"X [m]"\r\n0;-2;1,5\r\n;;\r\n1;4;3\r\n'.encode(),
         "x\ty\n1.5\t\N{MINUS SIGN}2\n3\t4\n".encode("utf-16"),
         b"# timestamp tx ty tz qx qy qz qw\n10.0 1.5 -2 0 0 0 0 1\n10.1 3 4 0 0 0 0 1\n",
+        b"# format: timestamp tx ty tz qx qy qz qw\n10.0 1.5 -2 0 0 0 0 1\n10.1 3 4 0 0 0 0 1\n",
+        b"# y x t\n# x and y in metres\n-2 1.5 0\n4 3 1\n",
+        b"Plot of x and y\nt,x,y\n0,1.5,-2\n1,3,4\n",
         b"10.0 1.5 -2 0 0 0 0 1\n10.1 3 4 0 0 0 0 1\n",
         b"1 0 0 1.5 0 1 0 -2 0 0 1 0\n1 0 0 3 0 1 0 4 0 0 1 0\n",
     ],
@@ -160,6 +223,8 @@ def test_a_path_may_be_saved_in_many_ways(data):
         (b"", "no positions"),
         (b"\x89PNG\0\xff", "no positions"),
         (b"1,2,3", "no header"),
+        (b"t,x\n1,2", "no header"),
+        (b"x,y\n1e308,2", "Line 2"),
         (b"x,y\n1,2\n3", "Line 3"),
         (b"x,y\n#DIV/0!,2\n3,4", "Line 2"),
     ],

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from os.path import isfile, lexists
 from pathlib import Path
 from typing import Annotated
 
@@ -69,9 +70,9 @@ def plan(
 
     costmap = Costmap(floorplan, settings.planning.robot_radius_m)
     route = plan_route(costmap, start, goal)
-    write_path(output, route.xy_m)
     with atomic_write(picture_path) as file:
         file.write(route_picture(floorplan, reachable(costmap, start), route.xy_m))
+        write_path(output, route.xy_m)  # within, so that neither is replaced unless both could be written
     _warn((route.caveat,) if route.caveat else ())
     heeded = "" if floorplan.keep_out is None else ", clear of the keep-out zones"
     print(f"A route of {route.length_m:.2f} m for a robot with a radius of {costmap.robot_radius_m:g} m{heeded}.")
@@ -79,12 +80,14 @@ def plan(
 
 
 def _picture_path(output: Path, map_files: tuple[Path, ...], force: bool) -> Path:
-    if output.is_dir() or output.suffix.lower() == ".png":
+    if output.name in ("", "..") or output.suffix.lower() == ".png":
         raise InputError(f"{output} cannot hold the route. Name a file such as route.csv; the PNG goes beside it.")
-    for file in (output, output.with_suffix(".png")):
-        if file.exists() and any(file.samefile(each) for each in map_files):
+    for file in filter(lexists, (output, output.with_suffix(".png"))):
+        if not isfile(file):  # noqa: PTH113, as Path.is_file may raise
+            raise InputError(f"{file} is there, and is no plain file. Choose another name, such as route.csv.")
+        if any(file.samefile(each) for each in map_files):
             raise InputError(f"The route would replace {file}, which is a part of the map. Choose another name.")
-        if file.exists() and not force:
+        if not force:
             raise InputError(f"{file} exists. Choose another name, or add --force to replace it.")
     return output.with_suffix(".png")
 
@@ -95,7 +98,7 @@ def _settings(
     """A result brings its robot's size along. It has no say in who may look at it."""
     own = yaml_path.parent / "settings.yaml"
     given = [*(assignments or ()), *(f"{name}={value}" for name, value in options.items() if value is not None)]
-    if config is None and own.is_file() and (yaml_path.parent / "report.json").is_file():
+    if config is None and all(map(isfile, (own, own.with_name("report.json")))):
         usual = Settings().viewer
         return read_settings(own, [f"viewer.host={usual.host}", f"viewer.port={usual.port}", *given])
     return read_settings(config, given)

@@ -1,7 +1,10 @@
 """Maps as nav2's map_server loads them: an image and a YAML file."""
 
+import reprlib
+import warnings
 from collections.abc import Callable
-from math import isfinite
+from functools import partial
+from os.path import isfile
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +22,8 @@ UNSEEN_GREYS = (204, 205)  # the second is nav2's, which an image editor may rou
 OCCUPIED_THRESH = 0.65
 FREE_THRESH = 0.196  # grey 205 is 0.19608, so with the customary 0.25 unknown space would load as free
 IMAGE_OPTIONS: dict[str, dict[str, Any]] = {".pgm": {"format": "PPM"}, ".png": {"format": "PNG", "compress_level": 1}}
+LARGEST_YAML = 1 << 16  # bytes
+FURTHEST_M = 1e8
 FLAGS = {"true": True, "yes": True, "y": True, "on": True, "false": False, "no": False, "n": False, "off": False}
 
 
@@ -37,7 +42,7 @@ class Description(NamedTuple):
 class LoadedMap(NamedTuple):
     grid: Grid
     image_path: Path
-    unseen_as_free: Bools  # cells in the grey that savers use for unknown space, which the thresholds make free
+    unseen_as_free: Bools  # cells in the grey that savers use for unknown space, which nav2 would drive over
 
 
 def write_nav2_map(yaml_path: Path, image_path: Path, grid: Grid, mode: Literal["trinary", "raw"] = "trinary") -> None:
@@ -76,9 +81,9 @@ def load_nav2_map(yaml_path: Path) -> LoadedMap:
     cells = np.array(grey.point(_cell_of_grey(description).view(np.uint8).tolist())).view(np.int8)
     if description.mode != "raw" and opaque is not None:
         cells[~opaque] = UNKNOWN
-    is_unseen = np.asarray(grey.point([int(level in UNSEEN_GREYS) for level in range(256)])).view(np.bool_)
+    is_unseen = np.asarray(grey.point(_is_unseen_as_free(description).astype(int).tolist())).view(np.bool_)
     x, y, yaw = description.origin
-    return LoadedMap(Grid(cells, description.resolution, (x, y), yaw), image_path, is_unseen & (cells == FREE))
+    return LoadedMap(Grid(cells, description.resolution, (x, y), yaw), image_path, is_unseen & (cells != UNKNOWN))
 
 
 def _cell_of_grey(description: Description) -> Cells:
@@ -97,12 +102,21 @@ def _cell_of_grey(description: Description) -> Cells:
     return cells
 
 
+def _is_unseen_as_free(description: Description) -> Bools:
+    """For each grey. nav2's costmap takes all that is neither unknown nor fully occupied as free."""
+    shade = np.arange(256)[:: -1 if description.negate else 1]
+    is_passable = ~np.isin(_cell_of_grey(description), (UNKNOWN, OCCUPIED))
+    return np.isin(shade, UNSEEN_GREYS) & is_passable & (description.mode != "raw")
+
+
 def _read_description(path: Path) -> Description:
     try:
-        document = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all text, as each key knows its own type
+        with path.open("rb") as file:
+            text = file.read(LARGEST_YAML + 1)
+        document = len(text) <= LARGEST_YAML and yaml.load(text, yaml.BaseLoader)  # as text: each key knows its type
     except OSError as error:
         raise InputError(f"Cannot read the map {path}: {error.strerror}. Give the map's .yaml file.") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}," if mark else path
         raise InputError(f"{where} is not YAML. Give the map's .yaml file, in UTF-8 and without tabs.") from error
@@ -116,29 +130,30 @@ def _read_description(path: Path) -> Description:
         try:
             return convert(values[key])
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise InputError(f"{path}: `{key}` cannot be {values[key]!r}. Give {wanted}.") from None
+            raise InputError(f"{path}: `{key}` cannot be {reprlib.repr(values[key])}. Give {wanted}.") from None
 
-    return Description(
+    description = Description(
         image=value("image", _file_name, "the image's file name"),
-        resolution=value("resolution", _positive, "a cell's side in metres, such as 0.05"),
+        resolution=value("resolution", partial(_number, low=1e-4, high=1e3), "a cell's side in metres, such as 0.05"),
         origin=value("origin", _origin, "[x, y, yaw]"),
         negate=value("negate", _flag, "0 or 1"),
-        occupied_thresh=value("occupied_thresh", _number, f"a number such as {OCCUPIED_THRESH}"),
-        free_thresh=value("free_thresh", _number, f"a number such as {FREE_THRESH}"),
+        occupied_thresh=value("occupied_thresh", _share, f"a number from 0 to 1, such as {OCCUPIED_THRESH}"),
+        free_thresh=value("free_thresh", _share, f"a number from 0 to 1, such as {FREE_THRESH}"),
         mode=value("mode", _mode, "trinary, scale or raw"),
     )
+    if description.mode != "raw" and description.free_thresh > description.occupied_thresh:
+        raise InputError(f"{path}: `free_thresh` is above `occupied_thresh`, so obstacles may load as free. Lower it.")
+    return description
 
 
-def _number(text: str) -> float:
-    if not isfinite(number := float(text)):
+def _number(text: str, low: float = -FURTHEST_M, high: float = FURTHEST_M) -> float:
+    if not low <= (number := float(text)) <= high:
         raise ValueError
     return number
 
 
-def _positive(text: str) -> float:
-    if (number := _number(text)) <= 0:
-        raise ValueError
-    return number
+def _share(text: str) -> float:
+    return _number(text, 0.0, 1.0)
 
 
 def _origin(items: list[str]) -> tuple[float, float, float]:
@@ -168,20 +183,22 @@ def _find_image(yaml_path: Path, name: str) -> Path:
     """ROS 1's saver wrote absolute paths, which break when a map is copied: its image is then beside the YAML file."""
     named = yaml_path.parent / name
     beside = yaml_path.parent / PureWindowsPath(name).name
-    return beside if not named.is_file() and beside.is_file() else named
+    return beside if not isfile(named) and isfile(beside) else named  # noqa: PTH113, as Path.is_file may raise
 
 
 def _read_image(path: Path) -> tuple[Image.Image, Bools | None]:
     """The grey levels with the lowest y first, and which pixels are opaque, unless all must be."""
     try:
-        with Image.open(path) as stored:
-            image = ImageOps.flip(stored)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow's, about size and metadata
+            with Image.open(path) as stored:
+                image = ImageOps.flip(stored)
         if image.mode.startswith("I"):  # 16 bits, which Pillow would clip instead of scaling
             return Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8)), None
         if image.mode == "L" and "transparency" not in image.info:
             return image, None
         grey, alpha = image.convert("RGBA").convert("LA").split()
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, too large or not an image"
         raise InputError(f"Cannot read the map's image {path}: {reason}. Check `image` in the YAML file.") from error
     return grey, np.asarray(alpha) == 255

@@ -11,10 +11,12 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.formats.atomic import atomic_write
+from lingbot_map.formats.nav2_map import FURTHEST_M
 
 XY_BY_WIDTH = {2: (0, 1), 8: (1, 2), 12: (3, 7)}  # without a header: plain, TUM and KITTI
 AXIS_NAME = r"(.*(pos|position|pose|translation)[._ ]?|[tp])?{}([_ ]?[\[(]?m[\])]?)?"
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # and not a spreadsheet's error
+LONGEST_PREAMBLE = 1000  # lines
 CURE = "Give a CSV file with columns named x and y, or a TUM trajectory."
 
 
@@ -26,22 +28,45 @@ def write_path(path: Path, xy_m: Floats) -> None:
 def parse_path(data: bytes) -> Floats:
     """(N, 2). Whatever stands above the header or the first numbers is passed over."""
     text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", "replace")
-    columns: tuple[int, int] | None = None
-    points: list[list[float]] = []
-    for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1):
-        is_comment = COMMENT.match(line)
-        fields = _fields(line.lstrip("# "))
-        if not points and (named := _named_columns(fields)):
-            columns = named
-        elif any(fields) and not is_comment and (columns or all(isfinite(_number(each)) for each in fields)):
-            if not (columns := columns or XY_BY_WIDTH.get(len(fields))):
-                raise InputError(f"Line {number} has {len(fields)} numbers, and no header names them. {CURE}")
+    lines = text.replace("\N{MINUS SIGN}", "-").splitlines()
+    first, columns = _layout(lines)
+    points = []
+    for number, line in enumerate(lines[first:], first + 1):
+        if not COMMENT.match(line) and any(fields := _fields(line)):
             points.append([_number(fields[column]) if column < len(fields) else np.nan for column in columns])
-            if not all(map(isfinite, points[-1])):
-                raise InputError(f"Line {number} has no numbers for x and y: {line[:60]!r}. Mend or remove it.")
+            if not all(abs(each) <= FURTHEST_M for each in points[-1]):
+                raise InputError(f"Line {number} has no x and y in metres: {line[:60]!r}. Mend or remove it.")
     if not points:
         raise InputError(f"The file holds no positions. {CURE}")
     return np.array(points)
+
+
+def _layout(lines: list[str]) -> tuple[int, tuple[int, ...]]:
+    """The index of the line where positions begin, and the columns of x and y."""
+    columns: tuple[int, ...] = ()
+    above = []  # comments and titles
+    for i, line in enumerate(lines[:LONGEST_PREAMBLE]):
+        fields = _fields(line.lstrip("# "))
+        if COMMENT.match(line) or not any(fields):
+            above.append(fields)
+        elif len(named := _named_columns(fields)) == 2:
+            columns = named
+        elif columns:
+            return i, columns
+        elif all(isfinite(_number(each)) for each in fields):
+            return i, _implied_columns(above, len(fields), i + 1)
+        else:
+            above.append(fields)
+    return len(lines), ()
+
+
+def _implied_columns(above: list[list[str]], width: int, line_number: int) -> tuple[int, ...]:
+    """A comment may just speak of x and y, so it counts as a header only if it has a word for each column."""
+    headers = [_named_columns(words) for words in above if len(words) == width]
+    columns = max(headers, key=len, default=()) or XY_BY_WIDTH.get(width, ())
+    if len(columns) != 2:
+        raise InputError(f"Line {line_number} has {width} numbers, and no header names x and y. {CURE}")
+    return columns
 
 
 def _fields(line: str) -> list[str]:
@@ -52,12 +77,13 @@ def _fields(line: str) -> list[str]:
         return []
 
 
-def _named_columns(fields: list[str]) -> tuple[int, int] | None:
+def _named_columns(fields: list[str]) -> tuple[int, ...]:
+    """Of x and of y, as far as they are there."""
     xs, ys = (
         [i for i, name in enumerate(fields) if re.fullmatch(AXIS_NAME.format(axis), name[-60:].lower())]
         for axis in "xy"
     )
-    return (xs[0], ys[0]) if xs and ys else None
+    return *xs[:1], *ys[:1]
 
 
 def _number(text: str) -> float:

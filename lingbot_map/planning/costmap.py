@@ -29,7 +29,10 @@ class Costmap:
         reach = ceil(round(INFLATION * robot_radius_m / cell_m, 6))
         if reach >= FURTHEST_CELLS:
             most_m = (FURTHEST_CELLS - 1) * cell_m / INFLATION
-            raise InputError(f"On cells of {cell_m:g} m the robot's radius can be {most_m:.2f} m at most.")
+            raise InputError(
+                f"On cells of {cell_m:g} m the robot's radius can be {most_m:.3g} m at most. "
+                "Check the radius, and the map's `resolution`."
+            )
         is_lethal = cells == OCCUPIED
         if floorplan.keep_out is not None:
             is_lethal |= floorplan.keep_out
@@ -57,7 +60,7 @@ def _measure(is_lethal: Bools, far: int, squares: Squares) -> None:
     for y in range(height - 1, -1, -1):
         row, middle = squares[y], padded[far:]
         for x in range(width):
-            run[x] = min(run[x] + 1, row[x] + 0)
+            run[x] = min(run[x] + 1, np.int64(row[x]))
             row[x] = middle[x] = run[x] * run[x]
         for aside in range(1, far):
             left, right, more = padded[far - aside :], padded[far + aside :], np.uint16(aside * aside)

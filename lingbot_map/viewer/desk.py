@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lingbot_map.errors import InputError
-from lingbot_map.planning.floorplan import Floorplan
-from lingbot_map.viewer.scene import LINE_POINTS, Drawing
+from lingbot_map.planning.floorplan import Floorplan, Point
+from lingbot_map.viewer.scene import Drawing
 from lingbot_map.viewer.tiles import Tiles
 from lingbot_map.viewer.touch_up import painted
 from lingbot_map.viewer.wire import packed, packed_points
-from lingbot_map.viewer.wishes import Point, Wishes
+from lingbot_map.viewer.wishes import Wishes
 
 
 class Order(NamedTuple):
@@ -39,7 +39,8 @@ def worked_out(order: Order) -> Work:
 
 def _routed(floorplan: Floorplan, radius_m: float, start_m: Point, goal_m: Point | None) -> tuple[Tiles, bytes]:
     from lingbot_map.planning.costmap import Costmap
-    from lingbot_map.planning.routes import NoRoute, plan_route, reachable
+    from lingbot_map.planning.hindrance import NoRoute
+    from lingbot_map.planning.routes import plan_route, reachable
 
     reach, asked = None, [start_m, goal_m, radius_m]
     try:
@@ -48,10 +49,8 @@ def _routed(floorplan: Floorplan, radius_m: float, start_m: Point, goal_m: Point
         message = packed("route", asked=asked, area=reach.sum() * floorplan.grid.resolution_m**2)
         if goal_m is not None:
             route = plan_route(costmap, start_m, goal_m)
-            xy_m = route.xy_m[:: -(len(route.xy_m) // LINE_POINTS + 1)][::-1]
-            message = packed_points("route", xy_m, asked=asked, length=route.length_m, caveat=route.caveat)
+            message = packed_points("route", route.xy_m, asked=asked, length=route.length_m, caveat=route.caveat)
     except InputError as error:
-        message = packed(
-            "route", asked=asked, reason=str(error), at=error.where_m if isinstance(error, NoRoute) else None
-        )
+        where_m = error.where_m if isinstance(error, NoRoute) else None
+        message = packed("route", asked=asked, reason=str(error), at=where_m)
     return Tiles(floorplan, reach), message

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from lingbot_map.formats.nav2_map import FURTHEST_M
+from lingbot_map.planning.floorplan import Point
 from lingbot_map.viewer.alignment import MOTIONS, Motion
 from lingbot_map.viewer.tiles import LEVELS
 from lingbot_map.viewer.touch_up import INKS, Stroke
 
-FURTHEST_M = 1e8
 WIDEST_VIEW = 64  # tiles
-
-Point = tuple[float, float]
+MOST_PAINTED = 100_000  # points in all strokes; page/paint.js stops there too
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,11 @@ def _view(value: list[int]) -> tuple[int, ...]:
     return level, left, bottom, min(right, left + WIDEST_VIEW), min(top, bottom + WIDEST_VIEW)
 
 
+def _strokes(value: list[dict[str, Any]]) -> tuple[Stroke, ...]:
+    _within(sum(len(stroke["points"]) for stroke in value), 0, MOST_PAINTED)
+    return tuple(map(_stroke, value))
+
+
 def _stroke(value: dict[str, Any]) -> Stroke:
     first, *others = map(_point, value["points"])
     return Stroke(INKS[value["ink"]], _within(value["width"], 0.0, 10.0), (first, *others))
@@ -57,7 +62,7 @@ def _optional(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 PARSERS: dict[str, Callable[[Any], Any]] = {
     "view": _view,
-    "strokes": lambda value: tuple(map(_stroke, value)),
+    "strokes": _strokes,
     "start": _optional(_point),
     "goal": _optional(_point),
     "radius": _optional(lambda value: _within(value, 0.01, 3.0)),
