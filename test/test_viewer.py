@@ -1,16 +1,19 @@
 """The browser view's server, as its page and as strangers meet it."""
 
 import signal
+import socket
 import subprocess
 import sys
+from concurrent.futures import Future
 from http.client import HTTPConnection
 from io import BytesIO
+from queue import Queue
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pages import Visitor, decoded
+from pages import GIVE_UP_S, Visitor, decoded
 from PIL import Image
 from plans import T_BASE_BELIEVED, T_BASE_LIDAR, believed_drive, result_folder, rooms, saved, wall_points
 
@@ -36,8 +39,15 @@ UPGRADE = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Versi
 UPGRADE["Sec-WebSocket-Key"] = "AAAAAAAAAAAAAAAAAAAAAA=="
 
 
-def serving(scene, host="127.0.0.1"):
-    return Server(scene, ViewerSettings(host, 0)).running()
+def serving(scene):
+    return Server(scene, ViewerSettings(port=0)).running()
+
+
+class Everywhere(socket.socket):
+    """It says that it listens on all addresses, but a test has no business on the network."""
+
+    def getsockname(self):
+        return "0.0.0.0", super().getsockname()[1]
 
 
 def get(port, path, **headers):
@@ -73,8 +83,10 @@ def test_a_wrong_host_origin_or_path_is_refused(tmp_path):
             assert get(port, f"/{name}").status == get(port, f"/files/{name}").status == 404
 
 
-def test_beyond_loopback_everything_needs_the_token(tmp_path):
-    with serving(scene_of(result_folder(tmp_path), Settings()), "0.0.0.0") as server:
+def test_beyond_loopback_everything_needs_the_token(tmp_path, monkeypatch):
+    loopback = Everywhere(fileno=socket.create_server(("127.0.0.1", 0)).detach())
+    monkeypatch.setattr("lingbot_map.viewer.server._listening", lambda *_: loopback)
+    with serving(scene_of(result_folder(tmp_path), Settings())) as server:
         port, token = server.port, server.invitation.partition("token=")[2].split()[0]
         assert f"http://127.0.0.1:{port}/?token={token}" in server.invitation
         cookie = get(port, f"/?token={token}").headers["Set-Cookie"]
@@ -84,6 +96,19 @@ def test_beyond_loopback_everything_needs_the_token(tmp_path):
                 assert get(port, path + query, **UPGRADE).status == 403
             assert get(port, path, Cookie=cookie.partition(";")[0], **UPGRADE).status in (200, 101)
         assert get(port, f"/?token={token}", Host="other.invalid").status == 403
+
+
+def test_nonsense_ends_only_its_own_connection_and_is_not_logged(live, caplog):
+    too_many = [{"ink": "wall", "width": 1, "points": [[0, 0]] * 100_001}]
+    with serving(live) as server, Visitor(server.url) as bystander:
+        assert get(server.port, "/?token=" + "a" * 9000).status == 400
+        for wishes in ([1], {"radius": float("nan")}, {"view": [99, 0, 0, 0, 0]}, {"strokes": too_many}):
+            with Visitor(server.url) as visitor, pytest.raises(TypeError, match="1003"):
+                visitor.send(wishes=wishes)
+                visitor.until("nothing")
+        live.show_robot(np.eye(4), np.zeros((0, 3)))
+        bystander.until("robot")
+    assert not caplog.records
 
 
 def test_the_command_serves_a_built_result_until_ctrl_c(built):
@@ -146,6 +171,21 @@ def test_a_stalled_page_is_skipped_while_another_gets_every_sweep(live):
         assert quick.bytes / 30 < 10_000
         heard = stalled.until("robot", lambda robot: robot["pose"][0] == 29)
         assert sum(each["kind"] == "robot" for each in heard) <= 3
+
+
+def test_saves_that_hang_hold_up_no_other_page(live):
+    saves = Queue()
+    live.save = lambda: saves.put(save := Future()) or save
+    live.show_floorplan(Floorplan(rooms()))
+    with serving(live) as server:
+        for _ in range(33):  # more than asyncio has threads
+            with Visitor(server.url) as impatient:
+                impatient.send(do="save")
+                save = saves.get(timeout=GIVE_UP_S)
+        with Visitor(server.url) as visitor:
+            visitor.send(wishes={"view": [0, -1, -1, 0, 0]})
+            visitor.until("tile")
+        assert not save.cancelled()
 
 
 def test_a_page_hears_a_pulse_while_the_news_only_repeats_itself(live, monkeypatch):

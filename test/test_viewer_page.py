@@ -137,6 +137,8 @@ def test_a_route_is_planned_refused_and_compared(page):
     page.click("#route-clear")
     page.set_input_files("#overlay-file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"x,y\n1,-1\n1.05,-1"})
     sees(page, (1.025, -1), "7c3aed")
+    page.set_input_files("#overlay-file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"1000,-1000"})
+    expect(page.locator("#toast")).to_contain_text("outside this map")
 
 
 def test_a_touch_up_is_undone_redone_and_saved_as_a_copy(page, folder):
@@ -218,3 +220,5 @@ def test_a_phone_sees_a_live_run_by_touch_and_finds_it_again(browser, tmp_path):
         scene.show_floorplan(Floorplan(rooms(door=100)))
         with Server(scene, ViewerSettings(port=server.port)).running():
             expect(page.locator("#route-result")).to_contain_text("walled off")
+        with Server(Scene("live", tmp_path, Settings(), is_live=True), ViewerSettings(port=server.port)).running():
+            expect(page.locator("#waiting")).to_be_visible()  # the next run shows nothing of this one

@@ -65,10 +65,8 @@ def chosen(T_world_base: Floats, T_base_lidar: Floats, motion: Motion, is_live: 
     if motion == "straight":
         ahead_m = np.linalg.norm(np.diff((T_world_base[first : last + 1] @ T_base_lidar)[:, :3, 3], axis=0), axis=1)
         middles_rad = (headings_rad[1:] + headings_rad[:-1]) / 2
-        places[1:, 0], places[1:, 1] = (
-            (ahead_m * np.cos(middles_rad)).cumsum(),
-            (ahead_m * np.sin(middles_rad)).cumsum(),
-        )
+        places[1:, 0] = (ahead_m * np.cos(middles_rad)).cumsum()
+        places[1:, 1] = (ahead_m * np.sin(middles_rad)).cumsum()
     places[:, 3] = headings_rad
     picks = np.unique(np.linspace(0, last - first, SHOWN).round().astype(np.int64))
     return first + picks, level_pose(places[picks])

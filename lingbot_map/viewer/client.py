@@ -6,7 +6,7 @@ two are open. So a slow page skips things, and nothing piles up for it.
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -23,7 +23,7 @@ from lingbot_map.viewer.alignment import sightings_message
 from lingbot_map.viewer.desk import Order, Work, worked_out
 from lingbot_map.viewer.scene import LINE_POINTS, Notice, Scene
 from lingbot_map.viewer.tiles import Key, Tiles
-from lingbot_map.viewer.touch_up import painted, save_copy, zipped
+from lingbot_map.viewer.touch_up import Stroke, painted, save_copy, zipped
 from lingbot_map.viewer.wire import packed, packed_points, thinned
 from lingbot_map.viewer.wishes import Wishes
 
@@ -46,7 +46,7 @@ class Client:
         self._shown: object = None  # the work and the view for which the page has all tiles
         self._open_turns = 0
         self._may_speak, self._may_work, self._may_align = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._errands: asyncio.Queue[Callable[[], bytes]] = asyncio.Queue(ERRANDS)
+        self._errands: asyncio.Queue[Callable[[], Awaitable[bytes]]] = asyncio.Queue(ERRANDS)
         self._replies: list[bytes] = []
 
     def wake(self) -> None:
@@ -60,8 +60,7 @@ class Client:
         self.wake()
         try:
             for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-                with suppress(ConnectionError):
-                    task.result()
+                task.result()
         finally:
             for task in tasks:
                 task.cancel()
@@ -70,7 +69,7 @@ class Client:
         async for message in self.socket:
             try:
                 if message.type == WSMsgType.BINARY:
-                    self._errands.put_nowait(partial(_overlay, message.data))
+                    self._errands.put_nowait(partial(asyncio.to_thread, _overlay, message.data))
                 elif message.type == WSMsgType.TEXT:
                     self._hear(**json.loads(message.data))
                     on_wishes()
@@ -109,8 +108,11 @@ class Client:
                 turn += await self._map_news(self._work, self.wishes.view)
             if turn or monotonic() - spoken_s >= PULSE_S:
                 self._open_turns, spoken_s = self._open_turns + 1, monotonic()
-                for message in (*turn, packed("over")):
-                    await self.socket.send_bytes(message)
+                try:
+                    for message in (*turn, packed("over")):
+                        await self.socket.send_bytes(message)
+                except ConnectionError:
+                    return
 
     async def _map_news(self, work: Work, view: tuple[int, ...]) -> list[bytes]:
         """The map's layout, and those tiles in view that the page lacks or that have changed."""
@@ -147,31 +149,33 @@ class Client:
     async def _run_errands(self) -> None:
         while True:
             try:
-                reply = await asyncio.to_thread(await self._errands.get())
+                errand = await self._errands.get()
+                reply = await errand()
             except InputError as error:
                 reply = _reply(Notice("error", str(error)))
             self._replies = [*self._replies, reply][-ERRANDS:]
             self._may_speak.set()
 
-    # Errands, in a thread
+    # Errands
 
-    def _save(self) -> bytes:
+    async def _save(self) -> bytes:
+        """No thread waits for it, as tiles and routes need those. It goes on if the page leaves."""
         if self._scene.save is None:
             raise InputError("This map is saved already.")
-        return _reply(self._scene.save().result())
+        return _reply(await asyncio.shield(asyncio.wrap_future(self._scene.save())))
 
-    def _copy(self) -> bytes:
-        strokes = len(self.wishes.strokes)
-        folder = save_copy(self._touched_up(), self._scene.folder)
-        return packed("reply", level="ok", text=f"Saved a copy in {folder}", copied=strokes)
+    async def _copy(self) -> bytes:
+        strokes = self.wishes.strokes
+        folder = await asyncio.to_thread(lambda: save_copy(self._touched_up(strokes), self._scene.folder))
+        return packed("reply", level="ok", text=f"Saved a copy in {folder}", copied=len(strokes))
 
-    def _zip(self) -> bytes:
-        return packed("zip", zipped(self._touched_up()))
+    async def _zip(self) -> bytes:
+        return packed("zip", await asyncio.to_thread(lambda: zipped(self._touched_up(self.wishes.strokes))))
 
-    def _touched_up(self) -> Floorplan:
+    def _touched_up(self, strokes: tuple[Stroke, ...]) -> Floorplan:
         if (floorplan := self._scene.floorplan) is None:
             raise InputError("There is no map yet. Drive a little first.")
-        return painted(floorplan, self.wishes.strokes)
+        return painted(floorplan, strokes)
 
 
 def _tile_news(tiles: Tiles, view: tuple[int, ...], checksums: dict[Key, int]) -> list[tuple[Key, bytes]]:

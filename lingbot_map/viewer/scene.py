@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from time import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Scene:
     def __init__(self, name: str, folder: Path, settings: Settings, is_live: bool) -> None:
         self.name, self.folder, self.is_live = name, folder, is_live
         self.robot_radius_m, self.body_box_m = settings.planning.robot_radius_m, settings.preprocess.body_box_m
+        self._identity = f"{folder}/{name}/{time() if is_live else ''}"  # a page starts afresh when it meets another
         self.drawing: Drawing | None = None
         self.messages: dict[str, bytes] = {}  # by kind
         self.downloads: dict[str, Path] = {}  # by name
@@ -62,9 +63,8 @@ class Scene:
 
     def about(self) -> bytes:
         robot = {"radius": self.robot_radius_m, "box": self.body_box_m}
-        return packed(
-            "about", name=self.name, folder=str(self.folder), live=self.is_live, files=list(self.downloads), robot=robot
-        )
+        names: dict[str, Any] = {"name": self.name, "folder": str(self.folder), "identity": self._identity}
+        return packed("about", **names, live=self.is_live, files=list(self.downloads), robot=robot)
 
     def show_floorplan(self, floorplan: Floorplan) -> None:
         self.drawing = Drawing(floorplan, Tiles(floorplan))

@@ -1,6 +1,7 @@
 """The web server. It has a fixed list of addresses, and never makes a file's path from a request."""
 
 import asyncio
+import logging
 import signal
 import socket
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from threading import Thread
 
 from aiohttp import WSCloseCode, web
+from aiohttp.http import HttpProcessingError
 
 from lingbot_map.errors import InputError
 from lingbot_map.settings import ViewerSettings
@@ -71,7 +73,8 @@ class Server:
         app.router.add_get("/cloud", self._cloud)
         app.router.add_get("/files/{name}", self._download)
         app.router.add_get("/{name:[^/]*}", self._page)
-        await (runner := web.AppRunner(app, access_log=None)).setup()
+        (log := logging.getLogger(__name__)).addFilter(_is_our_fault)
+        await (runner := web.AppRunner(app, access_log=None, logger=log)).setup()
         await web.SockSite(runner, self._socket).start()
         await self._ending.wait()
         closings = [client.socket.close(code=WSCloseCode.GOING_AWAY) for client in self._clients]
@@ -119,6 +122,11 @@ class Server:
             "Content-Disposition": f"attachment; filename={file.name}",
         }
         return web.FileResponse(file, headers=headers)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A client that vanishes or talks nonsense is worth no traceback, least of all one that quotes its token."""
+    return not (record.exc_info and isinstance(record.exc_info[1], (ConnectionError, HttpProcessingError)))
 
 
 def _own_addresses(unspecified: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Painting on a map, and saving the result as a copy."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from itertools import count
@@ -54,22 +55,25 @@ def _draw(image: Image.Image, centres: np.ndarray, width: int, value: int) -> No
 
 def save_copy(floorplan: Floorplan, parent: Path) -> Path:
     """Into a folder that did not exist before, so that no file can be replaced."""
-    for number in count(1):
-        folder = parent / f"touched-up-{number}"
-        try:
-            parent.mkdir(parents=True, exist_ok=True)
-            if folder.is_symlink() or folder.exists():
-                continue
-            folder.mkdir()
-        except OSError as error:
-            raise InputError(f"Cannot write to {parent}: {error.strerror}. Download the map instead.") from error
-        try:
-            write_floorplan(folder, floorplan)
-        except InputError:
-            rmtree(folder, ignore_errors=True)
-            raise
-        break
+    folder = _new_folder(parent)
+    try:
+        write_floorplan(folder, floorplan)
+    except InputError:
+        rmtree(folder, ignore_errors=True)
+        raise
     return folder
+
+
+def _new_folder(parent: Path) -> Path:
+    names = (parent / f"touched-up-{number}" for number in count(1))
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            with suppress(FileExistsError):  # which also settles it between two pages that save at once
+                (folder := next(names)).mkdir()
+                return folder
+    except OSError as error:
+        raise InputError(f"Cannot write to {parent}: {error.strerror}. Download the map instead.") from error
 
 
 def zipped(floorplan: Floorplan) -> bytes:

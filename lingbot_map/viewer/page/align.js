@@ -94,11 +94,8 @@ function asTransform() {
 /** By selection, as the clipboard's own interface is closed to a page that comes over plain HTTP. */
 function copy(text) {
   Object.assign($("copied"), { value: text, hidden: false }).select();
-  toast(
-    globalThis.document.execCommand("copy")
-      ? "Copied. It takes effect when mapping starts again."
-      : "Copy the selected text.",
-  );
+  const isCopied = globalThis.document.execCommand("copy");
+  toast(isCopied ? "Copied. It takes effect when mapping starts again." : "Copy the selected text.");
 }
 
 function watch() {

@@ -30,11 +30,11 @@ export function alignView(canvas, { across, sign, up, angle, sense, span }, tria
     trial.sweeps.forEach((sweep, i) =>
       plane.dots((trial.isFlat ? sweep : sweep.filter(isInSlice)).map(flat), `hsl(${25 + 41 * i} 80% 46%)`)
     );
-    plane.line(outline(), BODY, 2);
-    if (up === "y") plane.line([[0, 0], [latest.about.robot.radius, 0]], BODY, 2);
     plane.line([sensor(), handle()], SENSOR, 2);
     plane.disc(handle(), 6, "white", SENSOR);
     plane.disc(sensor(), 8, SENSOR);
+    plane.line(outline(), BODY, 2); // last, as on a phone it is no larger than that dot
+    if (up === "y") plane.line([[0, 0], [latest.about.robot.radius, 0]], BODY, 2);
   });
 
   /** From above, floor and ceiling would hide the walls. From the side, far walls would hide all else. */

@@ -14,7 +14,9 @@ const VERTEX = `
     if (position.z > cut) gl_Position = vec4(2., 2., 2., 1.);
     gl_PointSize = clamp(size / depth, 1.5, 8.);
     vec3 low = mix(vec3(.2, .3, .62), vec3(.1, .75, .68), min(2. * up, 1.));
-    shade = mix(mix(low, vec3(1., .88, .35), max(2. * up - 1., 0.)), colour, hasColours);
+    vec3 byHeight = mix(low, vec3(1., .88, .35), max(2. * up - 1., 0.));
+    bool isUnseen = distance(colour, vec3(128. / 255.)) < .001; // see records/colour.py; flat grey would show no shape
+    shade = mix(byHeight, isUnseen ? vec3(.18 + .45 * up) : colour, hasColours);
   }`;
 const FRAGMENT = "precision mediump float; varying vec3 shade; void main() { gl_FragColor = vec4(shade, 1.); }";
 

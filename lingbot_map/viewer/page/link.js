@@ -10,7 +10,7 @@ let socket, watchdog;
 /** The latest message of each kind. */
 export const latest = {};
 
-/** Besides the server's kinds there are "link", and "tool" for the one in use. */
+/** Besides the server's kinds there are "link", "leaving", and "tool" for the one in use. */
 export function on(kinds, listener) {
   for (const kind of kinds.split(" ")) listeners.set(kind, [...listeners.get(kind) ?? [], listener]);
 }
@@ -52,13 +52,13 @@ export function connect() {
   socket = new WebSocket(`ws://${location.host}/socket${location.search}`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => {
-    for (const kind of ["path", "loops", "robot", "cloudOffer"]) delete latest[kind]; // they may be of another run
     send({ wishes });
     announce({ kind: "link", isUp: true });
   };
   socket.onmessage = async ({ data, target }) => {
     watch();
     const message = decode(data);
+    if (message.kind === "about" && latest.about && message.identity !== latest.about.identity) return startAfresh();
     turn.push(announce(message));
     if (message.kind !== "over") return;
     const pending = turn;
@@ -68,6 +68,13 @@ export function connect() {
   };
   socket.onclose = retry;
   watch();
+}
+
+/** Another run or map has taken this address, and nothing of the last may pass for a part of it. */
+function startAfresh() {
+  socket.onmessage = null;
+  announce({ kind: "leaving" });
+  location.reload();
 }
 
 function watch() {

@@ -29,11 +29,14 @@ function draw(...size) {
 }
 
 function drawDrive() {
-  const ends = rowsOf(latest.loops), isAside = latest.tool.name !== "overview";
+  const isAside = latest.tool.name !== "overview", ends = isAside ? [] : rowsOf(latest.loops);
   plane.pen.globalAlpha = isAside ? 0.35 : 1;
-  plane.line(rowsOf(latest.path), PATH, 1.5);
-  for (let i = 0; i < ends.length; i += 2) plane.line(ends.slice(i, i + 2), LOOP, 2);
-  for (let i = 1; i < ends.length; i += 2) plane.disc(ends[i], 3.5, LOOP, "transparent");
+  const size = ends.length > 100 ? 1.5 : 3.5; // hundreds of closures must not bury the map
+  for (let i = 0; i < ends.length; i += 2) {
+    plane.line(ends.slice(i, i + 2), LOOP, size / 2);
+    plane.disc(ends[i + 1], size, LOOP, "transparent");
+  }
+  plane.line(rowsOf(latest.path), PATH, size / 2);
   plane.dots(rowsOf(latest.robot), SWEEP);
   plane.pen.globalAlpha = 1;
   if (!latest.robot) return;

@@ -8,18 +8,19 @@ export function ask(message) {
   if (!send(message)) toast("There is no connection, so nothing was done. Try again once it is back.", "error");
 }
 
-function showStatus() {
-  const levels = latest.health?.notices.map(({ level }) => level).filter((level) => level !== "ok") ?? [];
-  const worst = levels.includes("error") ? "error" : "warning";
-  const count = `${levels.length} ${worst === "error" ? "problem" : "warning"}${levels.length > 1 ? "s" : ""}`;
+/** A level and a few words. */
+function status() {
+  if (latest.link?.isRefused) return ["error", "Open the new link"];
+  if (!latest.link?.isUp) return ["error", "Reconnecting…"];
   const kind = latest.about?.live ? "Live" : "Saved map";
-  const [className, textContent] = latest.link?.isRefused
-    ? ["error", "Open the new link"]
-    : !latest.link?.isUp
-    ? ["error", "Reconnecting…"]
-    : levels.length
-    ? [worst, `${kind} · ${count}`]
-    : ["ok", kind];
+  const levels = latest.health?.notices.map(({ level }) => level).filter((level) => level !== "ok") ?? [];
+  if (!levels.length) return ["ok", kind];
+  const [worst, word] = levels.includes("error") ? ["error", "problem"] : ["warning", "warning"];
+  return [worst, `${kind} · ${levels.length} ${word}${levels.length > 1 ? "s" : ""}`];
+}
+
+function showStatus() {
+  const [className, textContent] = status();
   Object.assign($("status"), { className, textContent });
 }
 

@@ -4,7 +4,8 @@ import { $, download, say, toast } from "./dom.js";
 import { latest, on, wish } from "./link.js";
 import { dragOf, plane, redraw, tools } from "./map.js";
 import { ask } from "./overview.js";
-import { rowsOf } from "./plane.js";
+import { extent, rowsOf } from "./plane.js";
+import { gridCorners } from "./tiles.js";
 
 const ROUTE = "#2563eb", OVERLAY = "#7c3aed", TROUBLE = "#dc2626";
 const ENDS = [["Start", "#15803d"], ["Goal", "#1c2430"]];
@@ -25,18 +26,20 @@ function answer() {
   return start && isCurrent && used === (radius ?? latest.about.robot.radius) ? latest.route : null;
 }
 
+function isOnMap(point) {
+  if (!latest.layout) return true;
+  const { low, high } = extent(gridCorners());
+  return [0, 1].every((i) => low[i] <= point[i] && point[i] <= high[i]);
+}
+
 function show() {
   const route = answer();
   if (!ends.length) say("route-result", "Tap the map where the robot starts, then where it should go.");
   else if (!route) say("route-result", "Planning…");
   else if (route.reason) say("route-result", route.reason, "error");
   else if (route.points) {
-    const { length, caveat } = route;
-    say(
-      "route-result",
-      `The robot can get there. The route is ${length.toFixed(2)} m long. ${caveat}`,
-      caveat ? "warning" : "ok",
-    );
+    const text = `The robot can get there. The route is ${route.length.toFixed(2)} m long. ${route.caveat}`;
+    say("route-result", text, route.caveat ? "warning" : "ok");
   } else say("route-result", `The robot can reach ${route.area.toFixed(0)} m² from here. Now tap the goal.`);
   $("route-download").disabled = !route?.points;
   $("route-clear").disabled = !ends.length;
@@ -70,7 +73,8 @@ on("about", ({ robot }) => $("radius").value = radius ?? robot.radius);
 on("robot", () => $("route-from-robot").hidden = false);
 on("overlay", (message) => {
   overlay = rowsOf(message);
-  toast(`The path has ${message.count} points, and is dashed.`);
+  if (overlay.some(isOnMap)) toast(`The path has ${message.count} points, and is dashed.`);
+  else toast("The path lies outside this map. Give it in metres, in the map's frame.", "warning");
   show();
 });
 $("radius").onchange = ({ target }) => {
