@@ -1,10 +1,11 @@
 """The mount, the clock offset and the biases with which the IMU best explains the LiDAR's motion."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from lingbot_map.arrays import Floats
+from lingbot_map.arrays import Bools, Floats
 from lingbot_map.calibration.comparison import Comparison, Track
 from lingbot_map.calibration.guess import REACH_S, Guess, guesses
 from lingbot_map.geometry import so3
@@ -26,21 +27,28 @@ NUDGE = 1e-5
 class Fit:
     T_imu_lidar: Floats
     offset_ns: int  # what to add to the IMU's stamps
+    xyz_given_m: Floats  # the position that it began with
     gyro_unit: float  # in rad/s
     gyro_bias_rad_s: Floats
     gravity: Floats  # in the track's odom frame
     covariance: Floats  # (7, 7) of the rotation and the position, both in the IMU's frame, and of the offset
-    noise: Floats  # (6,) what is left of the turns and the bends
+    cost: float  # the sum, over the axes of the turns and the bends, of the logarithm of what is left
     misses: Floats  # (2,) the size of what is left of a turn and of a bend, at the 90th percentile
     motion: Floats  # (2,) likewise of the LiDAR's turns and bends themselves
 
     @property
+    def unfit_sensors(self) -> Bools:
+        """For the gyro and for the accelerometer, whether it misses much of the motion."""
+        return self.misses > np.maximum(LARGE_MISSES, LARGE_SHARES * self.motion)
+
+    @property
     def is_unfit(self) -> bool:
-        return bool((self.misses > np.maximum(LARGE_MISSES, LARGE_SHARES * self.motion)).any())
+        return bool(self.unfit_sensors.any())
 
     @property
     def shows_turns(self) -> bool:
-        return bool(self.motion[0] > 4 * self.misses[0])
+        """A gyro in the wrong unit would miss them whole."""
+        return bool(self.motion[0] > 2 * self.misses[0])
 
     @property
     def rotation_sigma_rad(self) -> float:
@@ -52,6 +60,12 @@ class Fit:
         return float(np.sqrt(self.covariance[OFFSET, OFFSET]))
 
 
+class Evidence(NamedTuple):
+    fit: Fit
+    track: Track
+    imu: ImuSamples
+
+
 def best_fit(track: Track, imu: ImuSamples, leads_ns: list[int], xyz_imu_lidar_m: Floats) -> Fit | None:
     """The IMU's clock is ahead by about one of the leads. Where the motion hides the position, it stays as given."""
     fits = []
@@ -60,7 +74,7 @@ def best_fit(track: Track, imu: ImuSamples, leads_ns: list[int], xyz_imu_lidar_m
         for guess in guesses(wide) if len(wide) >= FEWEST_TRIPLES else ():
             found_ns = lead_ns - round(guess.offset_s * 1e9)
             fits.append(_refined(Comparison(track, imu, found_ns, REACH_S / 10), guess, found_ns, xyz_imu_lidar_m))
-    return min(fits, key=lambda fit: np.log(fit.noise).sum(), default=None)
+    return min(fits, key=lambda fit: fit.cost, default=None)
 
 
 def _refined(comparison: Comparison, guess: Guess, lead_ns: int, xyz_imu_lidar_m: Floats) -> Fit:
@@ -95,11 +109,12 @@ def _refined(comparison: Comparison, guess: Guess, lead_ns: int, xyz_imu_lidar_m
     return Fit(
         T_imu_lidar=mount(x),
         offset_ns=round(x[OFFSET] * 1e9) - lead_ns,
+        xyz_given_m=xyz_imu_lidar_m,
         gyro_unit=guess.gyro_unit,
         gyro_bias_rad_s=x[GYRO_BIAS],
         gravity=guess.gravity + x[GRAVITY],
         covariance=covariance[: OFFSET + 1, : OFFSET + 1],
-        noise=noise,
+        cost=float(np.log(noise).sum()),
         misses=np.percentile(np.linalg.norm(left.reshape(-1, 2, 3), axis=2) * counts, 90, axis=0),
         motion=np.percentile(np.linalg.norm(comparison.seen(), axis=2).T * counts, 90, axis=0),
     )

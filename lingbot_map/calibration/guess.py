@@ -25,14 +25,20 @@ def guesses(comparison: Comparison) -> list[Guess]:
     """A robot that weaves evenly fits at several offsets, so there is one guess for each of the best few."""
     seen, offsets_s = comparison.seen(), np.arange(-REACH_S, REACH_S + STEP_S / 2, STEP_S)
     rates = comparison.mean_rates(offsets_s)
-    ratio = (np.sum(seen.turns_rad_s**2) + 1e-12) / (np.sum(rates[len(rates) // 2] ** 2) + 1e-12)
-    gyro_unit = min(GYRO_UNITS, key=lambda unit: abs(log(ratio / unit**2)))
+    gyro_unit = _gyro_unit(seen.turns_rad_s, rates[len(rates) // 2])
     changes, seen_changes = (rates - rates.mean(axis=1, keepdims=True)) * gyro_unit, _centred(seen.turns_rad_s)
     agreement = np.linalg.svd(changes.transpose(0, 2, 1) @ seen_changes, compute_uv=False).sum(axis=1)
     misses = np.sum(changes**2, axis=(1, 2)) + np.sum(seen_changes**2) - 2 * agreement  # after the best rotation
     is_dip = (misses <= np.r_[np.inf, misses[:-1]]) & (misses < np.r_[misses[1:], np.inf])
     dips = sorted(np.flatnonzero(is_dip & (misses <= 4 * misses.min())), key=misses.__getitem__)[:3]
     return [_guess(comparison, float(offsets_s[dip]), gyro_unit) for dip in dips]
+
+
+def _gyro_unit(turns_rad_s: Floats, rates: Floats) -> float:
+    """A bias makes the rates too large for rad/s, and noise their changes. Only degrees do both."""
+    pairs = (turns_rad_s, rates), (_centred(turns_rad_s), _centred(rates))
+    ratio = max(float((np.linalg.norm(seen) + 1e-9) / (np.linalg.norm(felt) + 1e-9)) for seen, felt in pairs)
+    return min(GYRO_UNITS, key=lambda unit: abs(log(ratio / unit)))
 
 
 def _guess(comparison: Comparison, offset_s: float, gyro_unit: float) -> Guess:

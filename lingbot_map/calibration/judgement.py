@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from lingbot_map.arrays import Floats
-from lingbot_map.calibration.comparison import Track
-from lingbot_map.calibration.fit import POSITION, ROTATION, Fit
+from lingbot_map.calibration.fit import POSITION, ROTATION, Evidence, Fit
+from lingbot_map.calibration.flaws import MIRRORS
 from lingbot_map.geometry import quaternion
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.records.calibration import Correction
@@ -17,10 +17,10 @@ CLEAR = 4.0  # standard deviations
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
 USABLE_RAD = np.radians(5.0)
 SUBJECT = 20  # characters of a note
-MUCH_LIKELIER = 0.5  # of `_likeness`
+OVERTURNED_RAD = np.radians(120.0)
 
 
-def with_clock(correction: Correction, fit: Fit, guessed_ns: int) -> Correction:
+def with_clock(correction: Correction, fit: Fit, guessed_ns: int, step_ns: int) -> Correction:
     """A cloud whose times are guessed, over `guessed_ns`, may have its stamp at the other end of its sweep."""
     offset_ns, least_ns = fit.offset_ns, max(LEAST_S, CLEAR * fit.offset_sigma_s) * 1e9
     change_ns = offset_ns - correction.imu_offset_ns
@@ -35,6 +35,11 @@ def with_clock(correction: Correction, fit: Fit, guessed_ns: int) -> Correction:
         f"The IMU's clock is not the LiDAR's, so mapping adds {offset_ns * 1e-9:+.3f} s to its stamps. "
         "Stamp both by one clock, or set adapter.imu_time_offset_s."
     )
+    if step_ns:
+        note = (
+            f"The IMU's clock or the LiDAR's was set by {abs(step_ns) * 1e-9:.1f} s during the drive, and mapping "
+            f"adds {offset_ns * 1e-9:+.3f} s to the IMU's stamps from there on. Let the clocks settle before you start."
+        )
     return _noted(correction, note, imu_offset_ns=offset_ns)
 
 
@@ -57,9 +62,9 @@ def with_new_mount(correction: Correction, fit: Fit) -> Correction:
     return _noted(correction, note, T_imu_lidar=fit.T_imu_lidar)
 
 
-def with_right_mount(correction: Correction, fit: Fit, track: Track, rig: Rig, moves_lidar: bool | None) -> Correction:
+def with_right_mount(correction: Correction, evidence: Evidence, rig: Rig, moves_lidar: bool | None) -> Correction:
     """`moves_lidar` says which sensor a wrong rotation is laid to. If it is None, the robot's motion decides."""
-    given = inverse(rig.T_base_imu) @ rig.T_base_lidar
+    fit, given = evidence.fit, inverse(rig.T_base_imu) @ rig.T_base_lidar
     R_base_lidar, R_imu_lidar, xyz_m = rig.T_base_lidar[:3, :3], given[:3, :3], given[:3, 3]
     turn = quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_imu_lidar.T)
     faults = []
@@ -67,19 +72,16 @@ def with_right_mount(correction: Correction, fit: Fit, track: Track, rig: Rig, m
         R_imu_lidar = fit.T_imu_lidar[:3, :3]
         by_imu = rig.T_base_imu[:3, :3] @ R_imu_lidar
         if moves_lidar is None:
-            moves_lidar = _likeness(by_imu, fit, track) > _likeness(R_base_lidar, fit, track) + MUCH_LIKELIER
+            moves_lidar = _oddness_rad(by_imu, evidence) < _oddness_rad(R_base_lidar, evidence) / 2
         R_base_lidar = by_imu if moves_lidar else R_base_lidar
         xyz_m = R_imu_lidar @ R_base_lidar.T @ (rig.T_base_lidar - rig.T_base_imu)[:3, 3]  # both stay in their places
         faults.append(f"{np.degrees(np.linalg.norm(turn)):.0f}°")
     if _is_clear(shift := fit.T_imu_lidar[:3, 3] - xyz_m, fit.covariance[POSITION, POSITION], LEAST_M):
         xyz_m = fit.T_imu_lidar[:3, 3]
         faults.append(f"{np.linalg.norm(shift):.1f} m")
-    if (
-        rig.base_frame == USUAL_BASE_FRAME
-        and _upward(R_base_lidar, fit, track) < -0.5
-        and fit.rotation_sigma_rad < USABLE_RAD
-    ):
-        return without_imu(correction, f"it has {USUAL_BASE_FRAME} upside down; it must read +9.8 m/s² upwards at rest")
+    is_overturned = _tilt_rad(R_base_lidar, evidence) > OVERTURNED_RAD and fit.rotation_sigma_rad < USABLE_RAD
+    if is_overturned and rig.base_frame == USUAL_BASE_FRAME:
+        return without_imu(correction, f"it has {USUAL_BASE_FRAME} upside down, as when {MIRRORS[1, -1]}")
     if not faults:
         return correction
     T_imu_lidar, sensor = pose(R_imu_lidar, xyz_m), "LiDAR" if moves_lidar else "IMU"
@@ -98,16 +100,23 @@ def _is_clear(difference: Floats, covariance: Floats, least: float) -> bool:
     return bool(np.linalg.norm(along[along > CLEAR * np.sqrt(variances)]) > least)
 
 
-def _upward(R_base_lidar: Floats, fit: Fit, track: Track) -> float:
-    """The mean cosine of the base's tilt."""
-    return float(np.mean(track.T_odom_lidar[:, :3, :3] @ R_base_lidar[2] @ -fit.gravity) / np.linalg.norm(fit.gravity))
+def _tilt_rad(R_base_lidar: Floats, evidence: Evidence) -> float:
+    """Of the base, over the track."""
+    up_lidar = np.mean(-evidence.fit.gravity @ evidence.track.T_odom_lidar[:, :3, :3], axis=0)
+    return _angle_rad(R_base_lidar[2], up_lidar)
 
 
-def _likeness(R_base_lidar: Floats, fit: Fit, track: Track) -> float:
-    """Up to 2, for a base that is upright and drives forwards."""
-    steps, ahead = np.diff(track.T_odom_lidar[:, :3, 3], axis=0), track.T_odom_lidar[1:, :3, :3] @ R_base_lidar[0]
-    forwards = np.sum(steps * ahead) / (np.linalg.norm(steps, axis=1).sum() + 1.0)
-    return _upward(R_base_lidar, fit, track) + float(forwards)
+def _oddness_rad(R_base_lidar: Floats, evidence: Evidence) -> float:
+    """0 for a base that is upright and drives forwards. Its course counts as far as it keeps to one."""
+    T = evidence.track.T_odom_lidar
+    steps_lidar = np.einsum("nji,nj->ni", T[1:, :3, :3], np.diff(T[:, :3, 3], axis=0))
+    way_lidar = steps_lidar.sum(axis=0)
+    steadiness = float(np.linalg.norm(way_lidar) / (np.linalg.norm(steps_lidar, axis=1).sum() + 1.0))
+    return _tilt_rad(R_base_lidar, evidence) + steadiness * _angle_rad(R_base_lidar[0], way_lidar)
+
+
+def _angle_rad(a: Floats, b: Floats) -> float:
+    return float(np.arctan2(np.linalg.norm(np.cross(a, b)), a @ b))
 
 
 def _cure(T_imu_lidar: Floats) -> str:

@@ -1,6 +1,7 @@
 """The adapter, with an IMU that is checked when there is cause to doubt it."""
 
 from collections import deque
+from math import hypot
 from typing import TYPE_CHECKING
 
 from lingbot_map.records.calibration import Correction
@@ -11,11 +12,13 @@ from lingbot_map.sensors.mounts import Mounts
 from lingbot_map.settings import Settings
 
 if TYPE_CHECKING:  # these are imported at the first doubt, as they bring all of odometry with them
-    from lingbot_map.calibration.fit import Fit
+    from lingbot_map.calibration.fit import Evidence
     from lingbot_map.calibration.trial import Trial
 
 RECENT = 30  # sweeps from before a doubt that its trial begins with
-YOUNG_SWEEPS = 600
+YOUNG_SWEEPS, YOUNG_TURNS = 600, 100  # a map with fewer sweeps, or fewer in turns, has not tested the clock yet
+TURNING_RAD_S = 0.15
+RETRY_SWEEPS = 600
 HARMLESS_NS = 30_000_000
 
 
@@ -36,7 +39,8 @@ class CalibratingAdapter(Adapter):
         self._recent: deque[Capture] = deque(maxlen=RECENT)
         self._trial: Trial | None = None
         self._has_tried = bool(correction and correction.notes)
-        self._is_young = True  # whether the trial began soon after the map
+        self._turns = 0  # sweeps
+        self._is_young = True  # of the map, when the trial began
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
         captures = super().add(msgtype, message)
@@ -50,12 +54,12 @@ class CalibratingAdapter(Adapter):
             self._observe(capture)
         if self._trial:
             self._trial.flush()
-            self._conclude(self._trial, self._trial.fit())
+            self._conclude(self._trial, self._trial.evidence())
         return captures
 
     def warnings(self) -> list[str]:
         late = ["This map was made before the correction above, and may be spoilt."] * self.needs_restart
-        return [*self.correction.notes, *late, *super().warnings()[len(self.correction.notes) :]]
+        return super().warnings() + late
 
     def doubt(self) -> None:
         """Begin a trial, unless one is under way."""
@@ -65,33 +69,42 @@ class CalibratingAdapter(Adapter):
 
         doubts_times = self._recent[-1].sweep.times_guessed
         self._trial, self._has_tried = Trial(self, self._settings.preprocess, doubts_times), True
-        self._is_young = self.clouds.count < YOUNG_SWEEPS
+        self._is_young = self.clouds.count < YOUNG_SWEEPS or self._turns < YOUNG_TURNS
         for capture in self._recent:
             self._trial.add(capture)
 
     def _observe(self, capture: Capture) -> None:
         self._recent.append(capture)
-        if self._trial is None:
-            if ((self.is_suspect or capture.sweep.times_guessed) and not self._has_tried) or (
-                self.is_suspect and self.clouds.count % YOUNG_SWEEPS == 0 and not self.correction.imu_is_unfit
-            ):
-                self.doubt()
-            return
-        self._trial.add(capture)
-        if self._trial.has_news():
-            fit = self._trial.fit()
-            can_wait = not self._trial.is_overdue or (self.lacks_extrinsic and fit and not fit.is_unfit)
-            if self._trial.is_conclusive(fit) or not can_wait:
-                self._conclude(self._trial, fit)
+        if self._turns < YOUNG_TURNS and len(capture.imu.stamps_ns):
+            self._turns += hypot(*capture.imu.gyro_rad_s[-1].tolist()) > TURNING_RAD_S
+        if self._trial:
+            self._trial.add(capture)
+            if self._trial.has_news():
+                self._look_at(self._trial)
+        elif self._is_due(capture):
+            self.doubt()
 
-    def _conclude(self, trial: "Trial", fit: "Fit | None") -> None:
-        before, after = self.correction, trial.correction(fit)
+    def _is_due(self, capture: Capture) -> bool:
+        """Whether there is cause for a trial that shows without odometry."""
+        if not self._has_tried:
+            return self.is_suspect or capture.sweep.times_guessed
+        return self.clouds.count % RETRY_SWEEPS == 0 and self.is_suspect and not self.correction.imu_is_unfit
+
+    def _look_at(self, trial: "Trial") -> None:
+        evidence = trial.evidence()
+        may_show_mount = self.lacks_extrinsic and evidence is not None and not evidence.fit.is_unfit
+        if trial.is_conclusive(evidence) or (trial.is_overdue and not may_show_mount):
+            self._conclude(trial, evidence)
+
+    def _conclude(self, trial: "Trial", evidence: "Evidence | None") -> None:
+        before, after = self.correction, trial.correction(evidence)
         self._trial = None
         if after is not before:
             self.correct(after)
             self._recent.clear()
-            self.wants_restart = self._is_young or _is_other_sensor(after, before)
-            self.needs_restart = _is_other_sensor(after, before) or (self._is_young and _has_spoilt(after, before))
+            holds_from_start = self._is_young and not self.leads.step_ns
+            self.wants_restart = _is_other_sensor(after, before) or holds_from_start
+            self.needs_restart = _is_other_sensor(after, before) or (holds_from_start and _has_spoilt(after, before))
 
 
 def _is_other_sensor(after: Correction, before: Correction) -> bool:

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lingbot_map.calibration import judgement
-from lingbot_map.calibration.comparison import Track
-from lingbot_map.calibration.fit import Fit, best_fit
+from lingbot_map.calibration import flaws, judgement
+from lingbot_map.calibration.fit import Evidence, best_fit
 from lingbot_map.calibration.witness import Witness
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import NO_IMU, Capture
@@ -56,49 +55,51 @@ class Trial:
         return self._as_timed.moving >= PATIENCE
 
     def has_news(self) -> bool:
-        """Whether the robot has moved enough since the last time that this was so."""
-        if self._as_timed.moving < self._looked_at + LOOK_EVERY:
+        """Whether the robot has moved enough since the last time that this was so, or the track is at its end."""
+        if self._as_timed.moving < self._looked_at + (1 if self.witness.is_lost else LOOK_EVERY):
             return False
         self._looked_at = self._as_timed.moving
         return True
 
-    def is_conclusive(self, fit: Fit | None) -> bool:
+    def is_conclusive(self, evidence: Evidence | None) -> bool:
         if self._as_snapshots and self._sharpness() is None:
             return False
-        if fit is None:
+        if evidence is None:
             return not len(self.imu.stamps_ns)
-        return fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
+        return evidence.fit.rotation_sigma_rad < SURE_RAD and evidence.fit.offset_sigma_s < SURE_S
 
-    def track(self) -> Track:
-        return self.witness.track()
-
-    def fit(self) -> Fit | None:
+    def evidence(self) -> Evidence | None:
         """None if the IMU covers too little of the track."""
-        given = self._adapter.extrinsic()
+        given, track = self._adapter.extrinsic(), self.witness.track()
         xyz_m = np.zeros(3) if given is None else given[:3, 3]
-        return best_fit(self.track(), self.imu, self._adapter.possible_leads_ns(), xyz_m)
+        fit = best_fit(track, self.imu, self._adapter.possible_leads_ns(), xyz_m)
+        return Evidence(fit, track, self.imu) if fit else None
 
-    def correction(self, fit: Fit | None) -> Correction:
+    def flaw(self, evidence: Evidence) -> str | None:
+        """Why the IMU is of no use, and the cure, if that is so."""
+        mirroring = flaws.mirroring(evidence, self._adapter.possible_leads_ns())
+        return mirroring or (flaws.misfit(evidence.fit) if self._is_reliable() else None)
+
+    def correction(self, evidence: Evidence | None) -> Correction:
         """The adapter's, with what this trial adds to it. The very same if that is nothing."""
         adapter, correction = self._adapter, self._adapter.correction
         if self.shows_snapshots:
             correction = judgement.with_snapshots(correction)
-        if fit is None or adapter.rig is None:
+        if evidence is None or adapter.rig is None:
             return correction
-        if fit.is_unfit:
-            if not self._is_reliable():
-                return correction
-            return judgement.without_imu(
-                correction,
-                "no mount, unit or clock offset makes it agree with the LiDAR. Check its axes and its driver",
-            )
+        if flaw := self.flaw(evidence):
+            return judgement.without_imu(correction, flaw)
+        fit = evidence.fit
+        if fit.is_unfit:  # the witness may be to blame
+            return correction
         if fit.shows_turns:
             correction = judgement.with_gyro_unit(correction, fit)
-        correction = judgement.with_clock(correction, fit, 0 if correction.is_snapshot else self._guessed_ns)
+        guessed_ns = 0 if correction.is_snapshot else self._guessed_ns
+        correction = judgement.with_clock(correction, fit, guessed_ns, adapter.leads.step_ns)
         if adapter.lacks_extrinsic:
             return judgement.with_new_mount(correction, fit)
         moves_lidar = {adapter.imu.frame: True, adapter.clouds.frame: False}.get(adapter.rig.base_frame)
-        return judgement.with_right_mount(correction, fit, self.track(), adapter.true_rig(), moves_lidar)
+        return judgement.with_right_mount(correction, evidence, adapter.true_rig(), moves_lidar)
 
     def _is_reliable(self) -> bool:
         healths = [each.health for each in self.witness.estimates]

@@ -19,6 +19,7 @@ from lingbot_map.settings import OdometrySettings, PreprocessSettings
 MOST_SWEEPS = 600  # that it remembers: over longer, its tilt drifts
 MOVING_M_S, MOVING_RAD_S = 0.05, 0.1
 TURNING_RAD_S = 0.15
+LOST_SWEEPS = 10
 STRIDE = 5  # sweeps over which motion is judged
 LOOSE_RAD_S, LOOSE_M_S2 = 0.01, 1.0  # of the mean reading over a sweep
 
@@ -30,9 +31,17 @@ class Witness:
         self.moving = 0  # sweeps so far, forgotten ones too
         self.blurs_m: deque[float] = deque(maxlen=MOST_SWEEPS)  # how far the samples lay from the map, in turns
         self._preprocess, self._odometry = Preprocess(settings), Odometry(OdometrySettings())
+        self._untracked = self._begun_ns = 0
         self._is_aided, self._T_base_lidar = is_aided, np.eye(4)
 
+    @property
+    def is_lost(self) -> bool:
+        """Then it begins a new track with the next sweep."""
+        return self._untracked >= LOST_SWEEPS
+
     def add(self, capture: Capture) -> None:
+        if self.is_lost:
+            self._odometry, self._untracked, self._begun_ns = Odometry(OdometrySettings()), 0, capture.sweep.stamp_ns
         rig, imu = capture.rig, capture.imu
         if self._is_aided:
             count = np.full(len(imu.stamps_ns), len(imu.stamps_ns))
@@ -47,7 +56,7 @@ class Witness:
             self._keep(self._odometry.flush())
 
     def track(self) -> Track:
-        tracked = [each for each in self.estimates if each.health.tracking]
+        tracked = [each for each in self.estimates if each.health.tracking and each.stamp_ns >= self._begun_ns]
         return Track(
             np.array([each.stamp_ns for each in tracked], np.int64),
             np.reshape([each.T_odom_base for each in tracked], (-1, 4, 4)) @ self._T_base_lidar,
@@ -57,6 +66,7 @@ class Witness:
     def _keep(self, sweeps: list[Registered]) -> None:
         for each in sweeps:
             self.estimates.append(each.estimate)
+            self._untracked = 0 if each.estimate.health.tracking else self._untracked + 1
             if len(self.estimates) > STRIDE and each.estimate.health.tracking:
                 speed_m_s, rate_rad_s = pace(self.estimates[-1 - STRIDE], each.estimate)
                 if speed_m_s > MOVING_M_S or rate_rad_s > MOVING_RAD_S:

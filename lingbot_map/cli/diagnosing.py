@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lingbot_map.arrays import Floats
 from lingbot_map.diagnosis.calibrate import Calibration, calibrate
 from lingbot_map.diagnosis.check import Diagnosis, check
 from lingbot_map.errors import InputError
@@ -18,7 +19,7 @@ from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.feed import feed_of
 from lingbot_map.settings import Settings
 
-SETTINGS = "xyz_imu_lidar_m", "quat_imu_lidar_xyzw", "imu_time_offset_s"
+SETTINGS = "xyz_imu_lidar_m", "quat_imu_lidar_xyzw", "imu_time_offset_s", "xyz_rpy_base_lidar"
 WIDTH = 110
 
 
@@ -68,6 +69,7 @@ def _result(found: Calibration) -> dict[str, Any]:
         "xyz_imu_lidar_m": _rounded(found.T_imu_lidar[:3, 3], 3),
         "quat_imu_lidar_xyzw": _rounded(quat_xyzw(found.T_imu_lidar), 6),
         "imu_time_offset_s": round(found.offset_s, 4) + 0.0,
+        "xyz_rpy_base_lidar": None if found.T_base_lidar is None else _xyz_rpy(found.T_base_lidar),
         "rotation_sigma_deg": round(float(np.degrees(found.fit.rotation_sigma_rad)), 2),
         "time_offset_sigma_s": round(found.fit.offset_sigma_s, 4),
         "unobservable": found.unobservable,
@@ -83,7 +85,7 @@ def _calibration_text(result: dict[str, Any]) -> str:
         *(f"warning: {text}" for text in result["warnings"]),
         *(f"Not observable: {text}" for text in result["unobservable"]),
         "\nSettings, for --config or params_file:\n\n/**:\n  ros__parameters:\n    adapter:",
-        *(f"      {name}: {_decimal(result[name])}" for name in SETTINGS),
+        *(f"      {name}: {_decimal(result[name])}" for name in SETTINGS if result[name] is not None),
     ]
     if result["static_transform"]:
         lines += ["\nOr the mount as a static transform, in place of any other with this child:\n"]
@@ -96,12 +98,18 @@ def _transform_command(found: Calibration) -> str:
     imu, lidar, tree = found.adapter.imu.frame, found.adapter.clouds.frame, found.adapter.mounts.tree
     if not imu or not lidar or imu == lidar:
         return ""
-    is_lidar_child = found.was_lidar_wrong or imu in tree.lineage(lidar) or lidar not in tree.frames()
+    was_lidar_wrong = found.T_base_lidar is not None and lidar not in tree.lineage(imu)
+    is_lidar_child = was_lidar_wrong or imu in tree.lineage(lidar) or lidar not in tree.frames()
     parent, child, T = (imu, lidar, found.T_imu_lidar) if is_lidar_child else (lidar, imu, inverse(found.T_imu_lidar))
     values = map(_decimal, _rounded(T[:3, 3], 3) + _rounded(quat_xyzw(T), 6))
     names = "--x", "--y", "--z", "--qx", "--qy", "--qz", "--qw", "--frame-id", "--child-frame-id"
     options = (word for pair in zip(names, [*values, parent, child], strict=True) for word in pair)
     return shlex.join(["ros2", "run", "tf2_ros", "static_transform_publisher", *options])
+
+
+def _xyz_rpy(T: Floats) -> list[float]:
+    roll, yaw = np.arctan2(T[2, 1], T[2, 2]), np.arctan2(T[1, 0], T[0, 0])
+    return _rounded([*T[:3, 3], *np.degrees([roll, np.arctan2(-T[2, 0], np.hypot(*T[:2, 0])), yaw])], 3)
 
 
 def _rounded(values: Any, digits: int) -> list[float]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lingbot_map.arrays import Floats
-from lingbot_map.calibration.fit import POSITION, ROTATION, Fit, best_fit
+from lingbot_map.calibration.fit import POSITION, ROTATION, Evidence, Fit, best_fit
+from lingbot_map.calibration.judgement import with_gyro_unit
 from lingbot_map.calibration.witness import Witness
-from lingbot_map.diagnosis.survey import Evidence, Survey
+from lingbot_map.diagnosis.survey import Survey
 from lingbot_map.errors import InputError
 from lingbot_map.geometry import quaternion, so3
 from lingbot_map.geometry.se3 import pose
@@ -33,7 +34,7 @@ class Calibration:
     unobservable: list[str]  # a sentence for each thing that the motion hides
     notes: list[str]
     adapter: Adapter  # which knows the frames
-    was_lidar_wrong: bool
+    T_base_lidar: Floats | None  # if it was the LiDAR that was not mounted as given
 
 
 def calibrate(messages: Messages, settings: Settings) -> Calibration:
@@ -42,40 +43,43 @@ def calibrate(messages: Messages, settings: Settings) -> Calibration:
     for _ in survey.read(messages, SURE_RAD, MOST_SWEEPS):
         pass
     adapter, first = survey.adapter, _usable(survey)
-    judged = survey.trial.correction(first.fit)
-    given = adapter.extrinsic()
-    xyz_given = np.zeros(3) if given is None else given[:3, 3]
-    fit = _sharpened(first, messages, settings, judged.is_snapshot, xyz_given)
+    judged = survey.trial.correction(first)
+    if judged.imu_is_unfit:
+        raise InputError(judged.notes[-1].replace("is left out", "cannot be calibrated"))
+    given, xyz_given = adapter.extrinsic(), first.fit.xyz_given_m
+    fit = _sharpened(first, messages, settings, judged.is_snapshot)
     R_given = (fit.T_imu_lidar if given is None else given)[:3, :3]
-    turn, weak_turns = _shown(
-        quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_given.T), fit.covariance[ROTATION, ROTATION], WEAK_RAD, HIDDEN_RAD
+    turn = _shown(
+        quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_given.T), fit.covariance[ROTATION, ROTATION], HIDDEN_RAD
     )
-    shift, weak_shifts = _shown(
-        fit.T_imu_lidar[:3, 3] - xyz_given, fit.covariance[POSITION, POSITION], WEAK_M, HIDDEN_M
-    )
-    kept = "as given" if given is not None else "at 0"
+    shift = _shown(fit.T_imu_lidar[:3, 3] - xyz_given, fit.covariance[POSITION, POSITION], HIDDEN_M)
+    T_imu_lidar = pose(so3.exp(turn) @ R_given, xyz_given + shift)
+
+    given_s, found_s = settings.adapter.imu_time_offset_s, (fit.offset_ns + judged.sweep_offset_ns) * 1e-9
+    offset_s = given_s if fit.offset_sigma_s > HIDDEN_S and abs(found_s - given_s) < 1 else found_s
+    notes = adapter.imu.notes() + list(with_gyro_unit(Correction(), fit).notes if fit.shows_turns else ())
+
+    rig, T_base_lidar = adapter.true_rig(), None
+    if judged.R_base_lidar is not None and not np.allclose(judged.R_base_lidar, rig.T_base_lidar[:3, :3]):
+        T_base_lidar = pose(rig.T_base_imu[:3, :3] @ T_imu_lidar[:3, :3], rig.T_base_lidar[:3, 3])
+    return Calibration(T_imu_lidar, offset_s, fit, _unobservable(fit, given is not None), notes, adapter, T_base_lidar)
+
+
+def _unobservable(fit: Fit, is_given: bool) -> list[str]:
+    kept = "as given" if is_given else "at 0"
     unobservable = [
         f"The rotation about the IMU's {axis} is uncertain by {np.degrees(sigma):.1f}°. Turn and change speed more."
-        for axis, sigma in weak_turns
+        for axis, sigma in _weak_axes(fit.covariance[ROTATION, ROTATION], WEAK_RAD)
     ]
     unobservable += [
         f"The position along the IMU's {axis} "
         + (f"does not show, and is left {kept}" if sigma > HIDDEN_M else f"is uncertain by {sigma:.2f} m")
         + ". Measure it with a tape."
-        for axis, sigma in weak_shifts
+        for axis, sigma in _weak_axes(fit.covariance[POSITION, POSITION], WEAK_M)
     ]
     if fit.offset_sigma_s > WEAK_S:
         unobservable.append(f"The time offset is uncertain by {fit.offset_sigma_s * 1e3:.0f} ms. Weave more sharply.")
-    is_hidden = fit.offset_sigma_s > HIDDEN_S and abs(fit.offset_ns * 1e-9 - settings.adapter.imu_time_offset_s) < 1
-    offset_s = settings.adapter.imu_time_offset_s if is_hidden else fit.offset_ns * 1e-9
-    notes = adapter.imu.notes()
-    if judged.gyro_unit != 1:
-        notes.append("The gyro gives degrees per second. Have its driver give rad/s.")
-    T_imu_lidar = pose(so3.exp(turn) @ R_given, xyz_given + shift)
-    was_lidar_wrong = judged.R_base_lidar is not None and not np.allclose(
-        judged.R_base_lidar, adapter.true_rig().T_base_lidar[:3, :3]
-    )
-    return Calibration(T_imu_lidar, offset_s, fit, unobservable, notes, adapter, was_lidar_wrong)
+    return unobservable
 
 
 def _usable(survey: Survey) -> Evidence:
@@ -86,15 +90,12 @@ def _usable(survey: Survey) -> Evidence:
         raise InputError(f"The robot hardly moves, so neither the mount nor the clock is observable. {BETTER_DRIVE}")
     if survey.best is None:
         raise InputError(f"The IMU and the LiDAR have under three seconds of motion in common. {BETTER_DRIVE}")
-    if survey.best.fit.is_unfit:
-        raise InputError(
-            "No mount, unit or clock offset makes the IMU agree with the LiDAR. Check that its axes are right-handed, "
-            f"and that gyro and accelerometer share them. {BETTER_DRIVE}"
-        )
+    if survey.best.fit.is_unfit and not survey.trial.flaw(survey.best):
+        raise InputError(f"The IMU does not agree with the LiDAR, which by itself is unsure here. {BETTER_DRIVE}")
     return survey.best
 
 
-def _sharpened(first: Evidence, messages: Messages, settings: Settings, is_snapshot: bool, xyz_given: Floats) -> Fit:
+def _sharpened(first: Evidence, messages: Messages, settings: Settings, is_snapshot: bool) -> Fit:
     """The LiDAR by itself misses how the robot shakes during a sweep. Now the IMU can show that."""
     fit, (start_ns, end_ns) = first.fit, first.track.stamps_ns[[0, -1]]
     correction = Correction(fit.T_imu_lidar, imu_offset_ns=fit.offset_ns, gyro_unit=fit.gyro_unit)
@@ -106,16 +107,21 @@ def _sharpened(first: Evidence, messages: Messages, settings: Settings, is_snaps
         if capture.sweep.stamp_ns >= start_ns:
             witness.add(capture)
     witness.flush()
-    second = best_fit(witness.track(), first.imu, [-fit.offset_ns], xyz_given)
+    second = best_fit(witness.track(), first.imu, [-fit.offset_ns], fit.xyz_given_m)
     return second if second and second.rotation_sigma_rad < 2 * fit.rotation_sigma_rad else fit
 
 
-def _shown(change: Floats, covariance: Floats, weak: float, hidden: float) -> tuple[Floats, list[tuple[str, float]]]:
-    """The change without what is hidden, and each weak direction with its standard deviation."""
+def _shown(change: Floats, covariance: Floats, hidden: float) -> Floats:
+    """The change, without its parts along the directions that are more uncertain than this."""
     variances, axes = np.linalg.eigh(covariance)
-    sigmas = np.sqrt(variances)
-    weak_axes = [(_name_of(axis), sigma) for axis, sigma in zip(axes.T, sigmas.tolist(), strict=True) if sigma > weak]
-    return axes @ ((change @ axes) * (sigmas < hidden)), weak_axes
+    return axes @ ((change @ axes) * (variances < hidden**2))
+
+
+def _weak_axes(covariance: Floats, weak: float) -> list[tuple[str, float]]:
+    """Each direction that is more uncertain than this, with its standard deviation."""
+    variances, axes = np.linalg.eigh(covariance)
+    sigmas = np.sqrt(variances).tolist()
+    return [(_name_of(axis), sigma) for axis, sigma in zip(axes.T, sigmas, strict=True) if sigma > weak]
 
 
 def _name_of(axis: Floats) -> str:

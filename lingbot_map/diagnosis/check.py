@@ -23,6 +23,7 @@ from lingbot_map.sensors.mounts import Mounts
 from lingbot_map.settings import Settings
 
 SURE_RAD, CHECKED_SWEEPS = np.radians(0.7), MOST_SWEEPS - 1
+ROUGH_S = 0.003  # an offset by the LiDAR alone is no better; `calibrate` sharpens it
 SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 
 
@@ -83,17 +84,19 @@ def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
     if not has_imu:
         return [Finding("IMU", "There is none. The LiDAR alone will do on level ground, unless it is swung fast.")]
     adapter, fit = survey.adapter, survey.best.fit if survey.best else None
-    correction = survey.trial.correction(fit)
-    findings = [Finding("IMU", text, is_fault=True) for text in (*adapter.imu.notes(), *correction.notes)]
+    correction = survey.trial.correction(survey.best)
+    findings = [Finding("IMU", text, is_fault=True) for text in adapter.imu_notes(correction)]
     if (adapter.is_suspect or len(adapter.possible_leads_ns()) > 1) and not correction.notes:
         findings += [Finding("IMU", text, is_fault=True) for text in adapter.doubts()]
     if fit is None or not fit.shows_turns:
         return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: the robot turns too little.")]
+    if fit.is_unfit and not correction.imu_is_unfit:
+        return [*findings, Finding("IMU", "It is not tested: the LiDAR alone is too unsure of the motion here.")]
     if not findings:
         findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
-    if not fit.is_unfit:
-        offset_s = round(fit.offset_ns * 1e-9, 4) + 0.0
-        text = f"The IMU's stamps need {offset_s:+.4f} s, give or take {fit.offset_sigma_s:.4f} s."
+    if not correction.imu_is_unfit:
+        offset_s = round((fit.offset_ns + correction.sweep_offset_ns) * 1e-9, 3) + 0.0
+        text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {max(fit.offset_sigma_s, ROUGH_S):.3f} s."
         findings.append(Finding("clock", text))
     return findings
 

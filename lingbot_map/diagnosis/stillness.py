@@ -6,9 +6,9 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.calibration.comparison import SPAN_S, Comparison
+from lingbot_map.calibration.fit import Evidence
 from lingbot_map.calibration.witness import pace
 from lingbot_map.diagnosis.finding import Finding
-from lingbot_map.diagnosis.survey import Evidence
 from lingbot_map.preprocess.sampling import voxel_samples
 from lingbot_map.records.sensing import Sweep
 from lingbot_map.records.tracking import Estimate
@@ -75,7 +75,7 @@ def _swim_m(evidence: Evidence, adapter: Adapter) -> float | None:
     is_turning = np.linalg.norm(seen, axis=1) > TURNING_RAD_S
     if given is None or is_turning.sum() < FEWEST_TURNS:
         return None
-    misses = (comparison.mean_rates(np.zeros(1))[0] - evidence.fit.gyro_bias_rad_s) @ given[:3, :3] - seen
+    misses = comparison.felt(0.0, evidence.fit.gyro_bias_rad_s).turns_rad_s @ given[:3, :3] - seen
     return float(np.percentile(np.linalg.norm(misses[is_turning], axis=1), 90)) * SPAN_S * WALL_M
 
 

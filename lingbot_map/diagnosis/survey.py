@@ -1,23 +1,15 @@
 """A trial of the IMU over the start of a recording, whether or not there is cause to doubt it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from lingbot_map.calibration.comparison import Track
-from lingbot_map.calibration.fit import Fit
+from lingbot_map.calibration.fit import Evidence
 from lingbot_map.calibration.trial import Trial
-from lingbot_map.records.sensing import Capture, ImuSamples
+from lingbot_map.records.sensing import Capture
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.feed import Messages
 from lingbot_map.settings import Settings
 
 FIT_EVERY = 150  # sweeps in motion
-
-
-class Evidence(NamedTuple):
-    fit: Fit
-    track: Track
-    imu: ImuSamples
 
 
 class Survey:
@@ -33,7 +25,7 @@ class Survey:
                 self.trial = Trial(self.adapter, self._settings.preprocess, capture.sweep.times_guessed)
             self.trial.add(capture)
             yield capture
-            if self.trial.witness.moving >= self._fitted_at + FIT_EVERY:
+            if self.trial.witness.moving >= self._fitted_at + (1 if self.trial.witness.is_lost else FIT_EVERY):
                 self._fit()
             if count >= most_sweeps or (self.best and self.best.fit.rotation_sigma_rad < sure_rad):
                 break
@@ -41,6 +33,6 @@ class Survey:
         self._fit()
 
     def _fit(self) -> None:
-        self._fitted_at, fit = self.trial.witness.moving, self.trial.fit()
-        if fit and (self.best is None or fit.rotation_sigma_rad < self.best.fit.rotation_sigma_rad):
-            self.best = Evidence(fit, self.trial.track(), self.trial.imu)
+        self._fitted_at = self.trial.witness.moving
+        found = filter(None, (self.best, self.trial.evidence()))
+        self.best = min(found, key=lambda each: (each.fit.is_unfit, each.fit.rotation_sigma_rad), default=None)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from math import atan2, degrees, hypot
-from statistics import median_low
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from lingbot_map.records.sensing import NO_IMU, Capture, ImuSamples, Rig, Sweep
 from lingbot_map.sensors.cloud import warm_up
 from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.intake import CloudIntake
+from lingbot_map.sensors.leads import Leads
 from lingbot_map.sensors.messages import CLOUD, IMU, Message
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
 from lingbot_map.sensors.wheels import ODOMETRY, Wheels
@@ -26,8 +26,7 @@ IMU_WAIT_NS = 1_000_000_000
 RIG_WAIT_NS = 2_000_000_000
 MOST_WAITING = 100
 MOST_TILT_DEG = 60.0  # of a robot's base at the start, by the force that its IMU feels
-LATENCY_NS = 300_000_000  # by more than this, messages that come together do not differ if one clock stamps them
-LEADS = 9
+FEW = 9  # sweeps without the IMU, or readings beyond its range, that are no cause for doubt
 
 
 class Adapter:
@@ -42,7 +41,7 @@ class Adapter:
     ) -> None:
         """Static transforms are sent only once, so an adapter that succeeds another takes over its `mounts`."""
         self.clouds, self.imu, self.mounts = CloudIntake(), ImuBuffer(), mounts or Mounts(settings)
-        self.wheels = Wheels()
+        self.wheels, self.leads = Wheels(), Leads()
         self.rig: Rig | None = None  # fixed at the first capture
         self._expects_imu = expects_imu
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
@@ -51,8 +50,6 @@ class Adapter:
         self._released_ns: int | None = None
         self._without_imu = self._without_imu_in_a_row = self._overflowed = 0
         self._tilt_deg: float | None = None  # of the base, by the first IMU samples
-        self._leads_ns: deque[int] = deque(maxlen=LEADS)  # of the IMU's newest stamp over a cloud's, as that came
-        self._imu_at_last_cloud_ns: int | None = None
         self.correct(correction or Correction(imu_offset_ns=round(settings.imu_time_offset_s * 1e9)))
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
@@ -109,8 +106,8 @@ class Adapter:
     @property
     def is_suspect(self) -> bool:
         """Whether the IMU is wrong in a way that shows without odometry."""
-        has_other_clock = self._without_imu_in_a_row >= LEADS and len(self.possible_leads_ns()) > 1
-        return self.lacks_extrinsic or has_other_clock or self._is_overturned or self.imu.too_fast > LEADS
+        has_other_clock = self._without_imu_in_a_row >= FEW and len(self.possible_leads_ns()) > 1
+        return self.lacks_extrinsic or has_other_clock or self._is_overturned or self.imu.too_fast > FEW
 
     def newest_ns(self, msgtype: str) -> int | None:
         """The latest stamp that was believed, of the clouds or of the IMU, each by its own clock."""
@@ -122,9 +119,7 @@ class Adapter:
 
     def possible_leads_ns(self) -> list[int]:
         """How far the IMU's clock may be ahead of the LiDAR's: as taken so far, or as the messages' order has it."""
-        taken_ns = -self.imu.offset_ns
-        seen_ns = median_low(self._leads_ns or [taken_ns])
-        return [taken_ns, seen_ns] if abs(seen_ns - taken_ns) > LATENCY_NS else [taken_ns]
+        return self.leads.possible_ns(-self.imu.offset_ns)
 
     def extrinsic(self) -> Floats | None:
         """T_imu_lidar, as corrected or else as given."""
@@ -143,7 +138,11 @@ class Adapter:
 
     def warnings(self) -> list[str]:
         counted = [f"{text}: {count}." for count, text in self.counts() if count]
-        return [*self.correction.notes, *self.imu.notes(), *self.doubts(), *counted]
+        return [*self.imu_notes(self.correction), *self.doubts(), *counted]
+
+    def imu_notes(self, correction: Correction) -> list[str]:
+        """What is done about the IMU. The unit of one that is unfit is only a guess."""
+        return [*correction.notes, *([] if correction.imu_is_unfit else self.imu.notes())]
 
     def counts(self) -> list[tuple[int, str]]:
         """Of messages that were of no use."""
@@ -174,10 +173,8 @@ class Adapter:
         return self._mounted_frame is not None and not self.correction.imu_is_unfit
 
     def _hold(self, sweeps: list[Sweep]) -> None:
-        imu_ns = self.imu.order.newest_ns
-        if sweeps and imu_ns is not None and imu_ns != self._imu_at_last_cloud_ns:
-            self._leads_ns.append(imu_ns - sweeps[-1].stamp_ns)
-        self._imu_at_last_cloud_ns = imu_ns
+        if sweeps:
+            self.leads.add(sweeps[-1].stamp_ns, self.imu.order.newest_ns)
         for sweep in sweeps:
             self._first_ns = self._first_ns or sweep.stamp_ns
             self._overflowed += len(self._waiting) == MOST_WAITING
@@ -238,6 +235,8 @@ class Adapter:
             return "no IMU message came; check adapter.imu_topic"
         if self.imu.frame is None or self.imu.accel_unit is None or self.correction.imu_is_unfit:
             return "its messages could not be used"
+        if self.imu.order.newest_ns is None:
+            return "its stamps do not advance; have its driver stamp each message"
         if self.lacks_extrinsic:
             return (
                 f"no static transform links its frame {self.imu.frame!r} to the LiDAR's {self.clouds.frame!r}, and "

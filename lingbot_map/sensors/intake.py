@@ -69,7 +69,7 @@ class CloudIntake:
             (self._empty, "Clouds skipped because they held no valid point"),
             (self._broken, f"Clouds skipped because {self._fault}"),
             (self.order.refused, "Clouds skipped because their stamps repeated or were out of order"),
-            (self.decoder.untimed, "Clouds taken as snapshots for lack of point times, which blurs a moving LiDAR"),
+            (self.decoder.untimed, "Clouds taken as snapshots for lack of point times (right if they have no skew)"),
         ]
 
     def _decode(self, cloud: Message | None, correction: Correction) -> Sweep | None:

@@ -1,0 +1,36 @@
+"""What may be wrong with an IMU that no mount, unit or clock offset mends."""
+
+from dataclasses import replace
+
+from lingbot_map.calibration.fit import Evidence, Fit, best_fit
+
+CLEARLY_BETTER = 1.0  # in a fit's cost
+MIRRORS = {  # by the signs of the gyro and the accelerometer; any other mirroring is one of these, turned
+    (-1, 1): "its gyro turns the wrong way. Have its driver give rates by the right-hand rule",
+    (1, -1): "its acceleration has the wrong sign. Have its driver give +9.8 m/s² upwards at rest",
+    (-1, -1): "its axes are left-handed. Have its driver negate one of them",
+}
+
+
+def mirroring(evidence: Evidence, leads_ns: list[int]) -> str | None:
+    """On a flat floor some mount nearly explains a mirrored IMU, and would mirror the map. So the mirrors compete."""
+    fit, track, imu = evidence
+    costs = {}
+    for (gyro_sign, accel_sign), flaw in MIRRORS.items():
+        mirrored = replace(imu, gyro_rad_s=imu.gyro_rad_s * gyro_sign, accel_m_s2=imu.accel_m_s2 * accel_sign)
+        rival = best_fit(track, mirrored, leads_ns, fit.xyz_given_m)
+        if rival and not rival.is_unfit and rival.cost < fit.cost - CLEARLY_BETTER:
+            costs[flaw] = rival.cost
+    return min(costs, key=costs.__getitem__, default=None)
+
+
+def misfit(fit: Fit) -> str | None:
+    gyro_is_unfit, accelerometer_is_unfit = fit.unfit_sensors
+    if gyro_is_unfit:
+        return "no mount, unit or clock offset makes its gyro agree with the LiDAR. Check its scale and its driver"
+    if accelerometer_is_unfit:
+        return (
+            "its gyro agrees with the LiDAR, but its accelerometer does not. "
+            "Have its driver give m/s² on the gyro's axes, with gravity left in"
+        )
+    return None
