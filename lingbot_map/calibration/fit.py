@@ -7,14 +7,14 @@ import numpy as np
 
 from lingbot_map.arrays import Bools, Floats
 from lingbot_map.calibration.comparison import Comparison, Track
-from lingbot_map.calibration.guess import REACH_S, Guess, guesses
+from lingbot_map.calibration.guess import BIAS_RAD_S, REACH_S, Guess, guesses
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import pose
 from lingbot_map.records.sensing import ImuSamples
 
 ROTATION, POSITION, OFFSET = slice(0, 3), slice(3, 6), 6
 GYRO_BIAS, ACCEL_BIAS, GRAVITY = slice(7, 10), slice(10, 13), slice(13, 16)
-PRIOR = np.repeat([1.0, 0.5, REACH_S, 0.02, 0.15, 10.0], [3, 3, 1, 3, 3, 3])  # standard deviations
+PRIOR = np.repeat([1.0, 0.5, REACH_S, BIAS_RAD_S, 0.15, 10.0], [3, 3, 1, 3, 3, 3])  # standard deviations
 GRAVITY_M_S2, GRAVITY_SPREAD_M_S2 = 9.807, 0.02  # over the Earth
 QUIETEST = np.repeat([3e-4, 5e-3], 3)  # of a turn and a bend
 LARGE_MISSES, LARGE_SHARES = np.array([0.05, 1.0]), np.array([0.3, 0.7])  # likewise
@@ -49,6 +49,16 @@ class Fit:
     def shows_turns(self) -> bool:
         """A gyro in the wrong unit would miss them whole."""
         return bool(self.motion[0] > 2 * self.misses[0])
+
+    @property
+    def shows_motion(self) -> bool:
+        """If not, it may be a fit of one sensor's noise to the other's."""
+        return bool((self.motion > 2 * self.misses).any())
+
+    @property
+    def clear_sigmas(self) -> float:
+        """Standard deviations that put a difference beyond doubt. What is left of a motion is not all random."""
+        return 4.0 + 8.0 * min(float(np.max(self.misses / (self.motion + 1e-9))), 1.0)
 
     @property
     def rotation_sigma_rad(self) -> float:
@@ -90,6 +100,7 @@ def _refined(comparison: Comparison, guess: Guess, lead_ns: int, xyz_imu_lidar_m
         return np.hstack([felt.turns_rad_s @ R - seen.turns_rad_s, felt.bends_m_s2 @ R - forces])
 
     x, trust = np.zeros(len(PRIOR)), np.ones((len(comparison), 6)) / comparison.overlap
+    x[GYRO_BIAS] = guess.gyro_bias_rad_s
     trust[~comparison.is_fixed, 3:] *= 1e-4
     for _ in range(MOST_ITERATIONS):
         left = misses(x)

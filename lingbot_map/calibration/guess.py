@@ -11,7 +11,7 @@ from lingbot_map.calibration.comparison import Comparison
 REACH_S, STEP_S = 0.5, 0.01  # of the search for the offset
 GYRO_UNITS = (1.0, pi / 180)
 TURN_RAD_S, BEND_M_S2 = 0.005, 0.1  # how well the two sensors agree, for weighing one against the other
-BIAS_RAD_S = 0.02
+BIAS_RAD_S = 0.05
 
 
 class Guess(NamedTuple):
@@ -19,6 +19,7 @@ class Guess(NamedTuple):
     gyro_unit: float
     R_imu_lidar: Floats
     gravity: Floats  # in the odom frame
+    gyro_bias_rad_s: Floats
 
 
 def guesses(comparison: Comparison) -> list[Guess]:
@@ -52,7 +53,7 @@ def _guess(comparison: Comparison, offset_s: float, gyro_unit: float) -> Guess:
         forces = seen.bends_m_s2 - gravity @ R_odom_lidar
         R = _nearest_rotation(turning + (_centred(felt.bends_m_s2) * is_fixed).T @ _centred(forces) / BEND_M_S2**2)
         gravity = np.einsum("nij,nj->i", R_odom_lidar, seen.bends_m_s2 - felt.bends_m_s2 @ R) / len(comparison)
-    return Guess(offset_s, gyro_unit, R, gravity)
+    return Guess(offset_s, gyro_unit, R, gravity, (felt.turns_rad_s - seen.turns_rad_s @ R.T).mean(axis=0))
 
 
 def _centred(vectors: Floats) -> Floats:

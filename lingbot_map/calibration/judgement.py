@@ -6,23 +6,22 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.calibration.fit import POSITION, ROTATION, Evidence, Fit
-from lingbot_map.calibration.flaws import MIRRORS
 from lingbot_map.geometry import quaternion
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
 
-CLEAR = 4.0  # standard deviations
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
 USABLE_RAD = np.radians(5.0)
 SUBJECT = 20  # characters of a note
 OVERTURNED_RAD = np.radians(120.0)
+OVERTURNED = f"it has {USUAL_BASE_FRAME} overturned. Check its transform, and that it reads +9.8 m/s² upwards at rest"
 
 
 def with_clock(correction: Correction, fit: Fit, guessed_ns: int, step_ns: int) -> Correction:
     """A cloud whose times are guessed, over `guessed_ns`, may have its stamp at the other end of its sweep."""
-    offset_ns, least_ns = fit.offset_ns, max(LEAST_S, CLEAR * fit.offset_sigma_s) * 1e9
+    offset_ns, least_ns = fit.offset_ns, max(LEAST_S, fit.clear_sigmas * fit.offset_sigma_s) * 1e9
     change_ns = offset_ns - correction.imu_offset_ns
     if guessed_ns and max(least_ns, guessed_ns / 2) < abs(change_ns) < 2 * guessed_ns:
         move_ns = guessed_ns if change_ns < 0 else -guessed_ns
@@ -68,7 +67,7 @@ def with_right_mount(correction: Correction, evidence: Evidence, rig: Rig, moves
     R_base_lidar, R_imu_lidar, xyz_m = rig.T_base_lidar[:3, :3], given[:3, :3], given[:3, 3]
     turn = quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_imu_lidar.T)
     faults = []
-    if _is_clear(turn, fit.covariance[ROTATION, ROTATION], LEAST_RAD) and fit.rotation_sigma_rad < 4 * USABLE_RAD:
+    if _is_clear(turn, fit, ROTATION, LEAST_RAD) and fit.rotation_sigma_rad < 4 * USABLE_RAD:
         R_imu_lidar = fit.T_imu_lidar[:3, :3]
         by_imu = rig.T_base_imu[:3, :3] @ R_imu_lidar
         if moves_lidar is None:
@@ -76,12 +75,11 @@ def with_right_mount(correction: Correction, evidence: Evidence, rig: Rig, moves
         R_base_lidar = by_imu if moves_lidar else R_base_lidar
         xyz_m = R_imu_lidar @ R_base_lidar.T @ (rig.T_base_lidar - rig.T_base_imu)[:3, 3]  # both stay in their places
         faults.append(f"{np.degrees(np.linalg.norm(turn)):.0f}°")
-    if _is_clear(shift := fit.T_imu_lidar[:3, 3] - xyz_m, fit.covariance[POSITION, POSITION], LEAST_M):
+    if _is_clear(shift := fit.T_imu_lidar[:3, 3] - xyz_m, fit, POSITION, LEAST_M):
         xyz_m = fit.T_imu_lidar[:3, 3]
         faults.append(f"{np.linalg.norm(shift):.1f} m")
-    is_overturned = _tilt_rad(R_base_lidar, evidence) > OVERTURNED_RAD and fit.rotation_sigma_rad < USABLE_RAD
-    if is_overturned and rig.base_frame == USUAL_BASE_FRAME:
-        return without_imu(correction, f"it has {USUAL_BASE_FRAME} upside down, as when {MIRRORS[1, -1]}")
+    if rig.base_frame == USUAL_BASE_FRAME and _tilt_rad(R_base_lidar, evidence) > OVERTURNED_RAD:
+        return without_imu(correction, OVERTURNED)
     if not faults:
         return correction
     T_imu_lidar, sensor = pose(R_imu_lidar, xyz_m), "LiDAR" if moves_lidar else "IMU"
@@ -93,11 +91,11 @@ def without_imu(correction: Correction, reason: str) -> Correction:
     return _noted(correction, f"The IMU is left out, because {reason}.", imu_is_unfit=True)
 
 
-def _is_clear(difference: Floats, covariance: Floats, least: float) -> bool:
+def _is_clear(difference: Floats, fit: Fit, part: slice, least: float) -> bool:
     """Whether it is large along some axis of the covariance on which it is also beyond doubt."""
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = np.linalg.eigh(fit.covariance[part, part])
     along = np.abs(difference @ axes)
-    return bool(np.linalg.norm(along[along > CLEAR * np.sqrt(variances)]) > least)
+    return bool(np.linalg.norm(along[along > fit.clear_sigmas * np.sqrt(variances)]) > least)
 
 
 def _tilt_rad(R_base_lidar: Floats, evidence: Evidence) -> float:

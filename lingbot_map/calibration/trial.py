@@ -66,7 +66,8 @@ class Trial:
             return False
         if evidence is None:
             return not len(self.imu.stamps_ns)
-        return evidence.fit.rotation_sigma_rad < SURE_RAD and evidence.fit.offset_sigma_s < SURE_S
+        fit = evidence.fit
+        return fit.shows_motion and fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
 
     def evidence(self) -> Evidence | None:
         """None if the IMU covers too little of the track."""
@@ -85,21 +86,26 @@ class Trial:
         adapter, correction = self._adapter, self._adapter.correction
         if self.shows_snapshots:
             correction = judgement.with_snapshots(correction)
-        if evidence is None or adapter.rig is None:
-            return correction
-        if flaw := self.flaw(evidence):
+        if evidence and (flaw := self.flaw(evidence)):
             return judgement.without_imu(correction, flaw)
-        fit = evidence.fit
-        if fit.is_unfit:  # the witness may be to blame
-            return correction
+        if evidence and evidence.fit.shows_motion and not evidence.fit.is_unfit:
+            correction = self._mended(correction, evidence)
+            if evidence.fit.rotation_sigma_rad < judgement.USABLE_RAD:
+                return correction
+        if adapter.is_overturned and correction.T_imu_lidar is None and not correction.imu_is_unfit:
+            return judgement.without_imu(correction, judgement.OVERTURNED)
+        return correction
+
+    def _mended(self, correction: Correction, evidence: Evidence) -> Correction:
+        adapter, fit, rig = self._adapter, evidence.fit, self._adapter.true_rig()
         if fit.shows_turns:
             correction = judgement.with_gyro_unit(correction, fit)
         guessed_ns = 0 if correction.is_snapshot else self._guessed_ns
         correction = judgement.with_clock(correction, fit, guessed_ns, adapter.leads.step_ns)
         if adapter.lacks_extrinsic:
             return judgement.with_new_mount(correction, fit)
-        moves_lidar = {adapter.imu.frame: True, adapter.clouds.frame: False}.get(adapter.rig.base_frame)
-        return judgement.with_right_mount(correction, evidence, adapter.true_rig(), moves_lidar)
+        moves_lidar = {adapter.imu.frame: True, adapter.clouds.frame: False}.get(rig.base_frame)
+        return judgement.with_right_mount(correction, evidence, rig, moves_lidar)
 
     def _is_reliable(self) -> bool:
         healths = [each.health for each in self.witness.estimates]

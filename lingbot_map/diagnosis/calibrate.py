@@ -6,7 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.calibration.fit import POSITION, ROTATION, Evidence, Fit, best_fit
-from lingbot_map.calibration.judgement import with_gyro_unit
+from lingbot_map.calibration.judgement import OVERTURNED, with_gyro_unit
 from lingbot_map.calibration.witness import Witness
 from lingbot_map.diagnosis.survey import Survey
 from lingbot_map.errors import InputError
@@ -45,7 +45,7 @@ def calibrate(messages: Messages, settings: Settings) -> Calibration:
     adapter, first = survey.adapter, _usable(survey)
     judged = survey.trial.correction(first)
     if judged.imu_is_unfit:
-        raise InputError(judged.notes[-1].replace("is left out", "cannot be calibrated"))
+        raise InputError(f"The IMU cannot be calibrated, because {OVERTURNED}. {BETTER_DRIVE}")
     given, xyz_given = adapter.extrinsic(), first.fit.xyz_given_m
     fit = _sharpened(first, messages, settings, judged.is_snapshot)
     R_given = (fit.T_imu_lidar if given is None else given)[:3, :3]
@@ -90,8 +90,10 @@ def _usable(survey: Survey) -> Evidence:
         raise InputError(f"The robot hardly moves, so neither the mount nor the clock is observable. {BETTER_DRIVE}")
     if survey.best is None:
         raise InputError(f"The IMU and the LiDAR have under three seconds of motion in common. {BETTER_DRIVE}")
-    if survey.best.fit.is_unfit and not survey.trial.flaw(survey.best):
-        raise InputError(f"The IMU does not agree with the LiDAR, which by itself is unsure here. {BETTER_DRIVE}")
+    if flaw := survey.trial.flaw(survey.best):
+        raise InputError(f"The IMU cannot be calibrated, because {flaw}.")
+    if survey.best.fit.is_unfit or not survey.best.fit.shows_motion:
+        raise InputError(f"Nothing is observable: the motion is lost in the sensors' noise. {BETTER_DRIVE}")
     return survey.best
 
 

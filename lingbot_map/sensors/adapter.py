@@ -107,7 +107,7 @@ class Adapter:
     def is_suspect(self) -> bool:
         """Whether the IMU is wrong in a way that shows without odometry."""
         has_other_clock = self._without_imu_in_a_row >= FEW and len(self.possible_leads_ns()) > 1
-        return self.lacks_extrinsic or has_other_clock or self._is_overturned or self.imu.too_fast > FEW
+        return self.lacks_extrinsic or has_other_clock or self.is_overturned or self.imu.too_fast > FEW
 
     def newest_ns(self, msgtype: str) -> int | None:
         """The latest stamp that was believed, of the clouds or of the IMU, each by its own clock."""
@@ -156,7 +156,7 @@ class Adapter:
     def doubts(self) -> list[str]:
         """What is still wrong with the IMU."""
         doubts = [f"Sweeps without IMU samples ({self._why_no_imu()}): {self._without_imu}."] * bool(self._without_imu)
-        if self._is_overturned:
+        if self.is_overturned:
             doubts.append(
                 f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
                 "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
@@ -164,7 +164,7 @@ class Adapter:
         return doubts
 
     @property
-    def _is_overturned(self) -> bool:
+    def is_overturned(self) -> bool:
         """Any other frame than the usual base may be a sensor's, which can be mounted at any angle."""
         return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and (self._tilt_deg or 0.0) > MOST_TILT_DEG)
 
