@@ -10,14 +10,15 @@ from scipy.spatial.transform import Rotation
 from tracking import route, wave
 
 from lingbot_map.calibration.comparison import Track
-from lingbot_map.calibration.fit import best_fit
+from lingbot_map.calibration.fit import Evidence, best_fit
+from lingbot_map.calibration.flaws import MIRRORS, mirroring
 from lingbot_map.cli.diagnosing import print_calibration, print_check
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.pipeline import Pipeline
 from lingbot_map.records.sensing import ImuSamples
-from lingbot_map.sensors.messages import IMU
+from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.settings import Settings
 from lingbot_map.simulation.devices import LAST_PACKET_NS, Imu, Vlp16
 from lingbot_map.simulation.drive import START_NS, Drive
@@ -42,9 +43,9 @@ def stream():
     return list(DRIVE.messages())
 
 
-def mapped(stream, folder):
+def mapped(stream, folder, settings=None):
     """The report, and the error of each position and of the last pose's z axis."""
-    pipeline = Pipeline(Settings(), draws_map=False)
+    pipeline = Pipeline(settings or Settings(), draws_map=False)
     pipeline.run([(each.msgtype, each.message) for each in stream])
     pipeline.save(folder)
     report, rows = json.loads((folder / "report.json").read_bytes()), np.loadtxt(folder / "trajectory.tum")
@@ -74,6 +75,34 @@ def test_the_fit_finds_any_mount_offset_and_unit_from_true_poses(seed):
     assert (fit.offset_ns, fit.gyro_unit) == (pytest.approx(offset_ns, abs=5e5), unit)
 
 
+def evidence_of(moving, gyro_sign=1, accel_sign=1, gyro_bias=0.0):
+    """Of true poses, and an IMU at the LiDAR."""
+    stamps_ns = np.arange(800) * 10**7
+    gyro, accel = Imu().readings(moving, stamps_ns * 1e-9, np.random.default_rng(0))
+    imu = ImuSamples(stamps_ns, gyro * gyro_sign + gyro_bias, accel * accel_sign, np.zeros(800), np.zeros(800))
+    track = Track(stamps_ns[::10], moving(stamps_ns[::10] * 1e-9), np.ones(80, bool))
+    return Evidence(best_fit(track, imu, [0], np.zeros(3)), track, imu)
+
+
+ROCKING = route(wave(2, 0.2), 0, 0, wave(0.005, 0.9), wave(0.005, 0.7), wave(0.005, 0.4))
+
+
+@pytest.mark.parametrize("signs", [(1, 1), *MIRRORS])
+def test_a_mirrored_imu_is_told_from_a_turned_one(signs):
+    moving = route(wave(2, 0.2), wave(1, 0.31), 0, wave(0.005, 0.9), wave(0.005, 0.7), wave(1, 0.23))
+    assert mirroring(evidence_of(moving, *signs), [0]) == MIRRORS.get(signs)
+
+
+def test_a_large_gyro_bias_on_a_straight_course_is_no_fault():
+    fit = evidence_of(ROCKING, gyro_bias=np.array([0.05, -0.06, 0.08])).fit
+    assert (fit.is_unfit, fit.gyro_unit) == (False, 1.0)
+    assert degrees_between(fit.T_imu_lidar, np.eye(3)) < 2
+
+
+def test_a_course_without_turns_shows_none():
+    assert not evidence_of(route(wave(2, 0.2), 0, 0, 0, 0, 0)).fit.shows_turns
+
+
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -86,11 +115,12 @@ def test_the_fit_finds_any_mount_offset_and_unit_from_true_poses(seed):
             f.together(f.turned_imu(f.turn("z", 90)), f.shifted(IMU, 0.05)),
             ["IMU's mount is off by", "mapping adds -0.0"],
         ),
+        (f.turned_clouds(f.turn("y", 15)), ["LiDAR's mount is off by 15°"]),
         (f.shifted(IMU, 2.7e8), ["adds -270000000.00"]),
-        (f.readings(gyro=0.5), ["IMU is left out"]),
+        (f.readings(gyro=0.5), ["IMU is left out", "makes its gyro agree"]),
         (f.readings(accel=-1), ["IMU is left out"]),
     ],
-    ids=["units and no tf", "cloud upside down", "IMU turned and late", "years apart", "wrong scale", "wrong sign"],
+    ids=["units, no tf", "cloud flipped", "IMU turned, late", "cloud tilted", "years apart", "scale", "sign"],
 )
 def test_a_wrong_imu_is_corrected_or_left_out_and_named(stream, tmp_path, fault, words):
     report, errors_m, tilt = mapped(fault(stream), tmp_path)
@@ -98,6 +128,25 @@ def test_a_wrong_imu_is_corrected_or_left_out_and_named(stream, tmp_path, fault,
     assert (report["failed"], report["sweeps"]) == (False, DRIVE.sweep_count)
     assert errors_m.max() < 0.03
     assert tilt < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("R", "words"),
+    [(f.turn("x", 180), "left out, because it has base_link overturned"), (f.turn("x", 10), "leans by 10°")],
+)
+def test_a_mount_that_no_motion_tests_is_not_believed_in_silence(stream, tmp_path, R, words):
+    resting = stream[:100]
+    again = (f.together(f.shifted(IMU, 0.9 * k), f.shifted(CLOUD, 0.9 * k))(resting[1:]) for k in range(1, 4))
+    report, _, tilt = mapped(f.turned_imu(R)(sum(again, resting)), tmp_path)
+    assert words in " ".join(report["warnings"])
+    assert tilt < 0.02
+
+
+def test_a_clock_that_is_set_keeps_its_imu(stream, tmp_path):
+    set_back = f.restamped(IMU, lambda ns: ns - 3 * 10**9 * (ns > START_NS + 12 * 10**8))
+    report, errors_m, _ = mapped(set_back(stream), tmp_path)
+    assert "was set by 3.0 s" in report["warnings"][0]
+    assert errors_m.max() < 0.03
 
 
 def test_a_sound_imu_is_not_even_tried(stream, tmp_path, monkeypatch):
@@ -126,12 +175,23 @@ def printed(command, stream, folder, capsys, as_json=True):
     return json.loads(capsys.readouterr().out) if as_json else capsys.readouterr().out
 
 
+def pasted(text, folder):
+    (folder / "pasted.yaml").write_text(text[text.index("/**") : text.index("Or the mount")])
+    return read_settings(folder / "pasted.yaml", ())
+
+
+def test_pasted_settings_mend_a_lidar_that_is_upside_down(stream, tmp_path, capsys):
+    spoilt = f.together(f.turned_clouds(f.turn("xz", 180, 30)), f.shifted(IMU, 2.7e8))(stream)
+    text = printed(print_calibration, spoilt, tmp_path / "bag", capsys, as_json=False)
+    report, errors_m, tilt = mapped(spoilt, tmp_path, pasted(text, tmp_path))
+    assert (report["warnings"], errors_m.max() < 0.03, tilt < 1e-3) == ([], True, True)
+
+
 def test_calibrate_prints_settings_that_load_and_says_what_was_hidden(stream, tmp_path, capsys):
     R = f.turn("xyz", 170, 40, -100)
     spoilt = f.together(f.without_tf, f.turned_imu(R), f.shifted(IMU, 0.13))(stream)
     text = printed(print_calibration, spoilt, tmp_path / "bag", capsys, as_json=False)
-    (tmp_path / "pasted.yaml").write_text(text[text.index("/**") : text.index("Or the mount")])
-    found = read_settings(tmp_path / "pasted.yaml", ()).adapter
+    found = pasted(text, tmp_path).adapter
     assert degrees_between(Rotation.from_quat(found.quat_imu_lidar_xyzw).as_matrix(), R @ T_IMU_LIDAR[:3, :3]) < 0.5
     assert found.imu_time_offset_s == pytest.approx(-0.13, abs=0.002)
     assert_allclose((found.xyz_imu_lidar_m @ R)[:2], T_IMU_LIDAR[:2, 3], atol=0.03)

@@ -47,13 +47,8 @@ class Fit:
 
     @property
     def shows_turns(self) -> bool:
-        """A gyro in the wrong unit would miss them whole."""
-        return bool(self.motion[0] > 2 * self.misses[0])
-
-    @property
-    def shows_motion(self) -> bool:
         """If not, it may be a fit of one sensor's noise to the other's."""
-        return bool((self.motion > 2 * self.misses).any())
+        return bool(self.motion[0] > 2 * self.misses[0])
 
     @property
     def clear_sigmas(self) -> float:

@@ -19,7 +19,7 @@ def mirroring(evidence: Evidence, leads_ns: list[int]) -> str | None:
     for (gyro_sign, accel_sign), flaw in MIRRORS.items():
         mirrored = replace(imu, gyro_rad_s=imu.gyro_rad_s * gyro_sign, accel_m_s2=imu.accel_m_s2 * accel_sign)
         rival = best_fit(track, mirrored, leads_ns, fit.xyz_given_m)
-        if rival and rival.shows_motion and not rival.is_unfit and rival.cost < fit.cost - CLEARLY_BETTER:
+        if rival and rival.shows_turns and not rival.is_unfit and rival.cost < fit.cost - CLEARLY_BETTER:
             costs[flaw] = rival.cost
     return min(costs, key=costs.__getitem__, default=None)
 

@@ -39,6 +39,7 @@ class CalibratingAdapter(Adapter):
         self._recent: deque[Capture] = deque(maxlen=RECENT)
         self._trial: Trial | None = None
         self._has_tried = bool(correction and correction.notes)
+        self._open_doubts: list[str] = []  # that the last trial left
         self._turns = 0  # sweeps
         self._is_young = True  # of the map, when the trial began
 
@@ -59,7 +60,7 @@ class CalibratingAdapter(Adapter):
 
     def warnings(self) -> list[str]:
         late = ["This map was made before the correction above, and may be spoilt."] * self.needs_restart
-        return super().warnings() + late
+        return super().warnings() + self._open_doubts + late
 
     def doubt(self) -> None:
         """Begin a trial, unless one is under way."""
@@ -98,7 +99,7 @@ class CalibratingAdapter(Adapter):
 
     def _conclude(self, trial: "Trial", evidence: "Evidence | None") -> None:
         before, after = self.correction, trial.correction(evidence)
-        self._trial = None
+        self._trial, self._open_doubts = None, trial.open_doubts(evidence)
         if after is not before:
             self.correct(after)
             self._recent.clear()

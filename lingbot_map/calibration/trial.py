@@ -10,6 +10,8 @@ from lingbot_map.calibration.witness import Witness
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import NO_IMU, Capture
 from lingbot_map.sensors.adapter import Adapter
+from lingbot_map.sensors.leads import LATENCY_NS
+from lingbot_map.sensors.mounts import LEVEL_COSINE, USUAL_BASE_FRAME
 from lingbot_map.settings import PreprocessSettings
 
 LOOK_EVERY, PATIENCE = 25, 300  # sweeps in motion
@@ -25,9 +27,15 @@ class Trial:
     def __init__(self, adapter: Adapter, settings: PreprocessSettings, doubts_times: bool) -> None:
         self._adapter, self.imu = adapter, NO_IMU
         self._as_timed, self._as_snapshots = Witness(settings), Witness(settings) if doubts_times else None
+        self._witnesses = list(filter(None, (self._as_timed, self._as_snapshots)))
         self._looked_at = self._guessed_ns = 0  # the latter is how long a sweep takes, if its times are guessed
+        self._step_ns = adapter.leads.step_ns
 
     def add(self, capture: Capture) -> None:
+        if abs(self._adapter.leads.step_ns - self._step_ns) > LATENCY_NS:  # no one offset fits before and after
+            self._step_ns, self.imu = self._adapter.leads.step_ns, NO_IMU
+            for witness in self._witnesses:
+                witness.forget_track(capture.sweep.stamp_ns)
         self._guessed_ns = -round(float(capture.sweep.times_s.min()) * 1e9) * capture.sweep.times_guessed
         self._as_timed.add(capture)
         if self._as_snapshots:
@@ -38,7 +46,7 @@ class Trial:
             self.imu = self.imu.since(self.imu.newest_ns - span_ns)
 
     def flush(self) -> None:
-        for witness in filter(None, (self._as_timed, self._as_snapshots)):
+        for witness in self._witnesses:
             witness.flush()
 
     @property
@@ -67,7 +75,7 @@ class Trial:
         if evidence is None:
             return not len(self.imu.stamps_ns)
         fit = evidence.fit
-        return fit.shows_motion and fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
+        return fit.shows_turns and fit.rotation_sigma_rad < SURE_RAD and fit.offset_sigma_s < SURE_S
 
     def evidence(self) -> Evidence | None:
         """None if the IMU covers too little of the track."""
@@ -88,7 +96,7 @@ class Trial:
             correction = judgement.with_snapshots(correction)
         if evidence and (flaw := self.flaw(evidence)):
             return judgement.without_imu(correction, flaw)
-        if evidence and evidence.fit.shows_motion and not evidence.fit.is_unfit:
+        if evidence and evidence.fit.shows_turns and not evidence.fit.is_unfit:
             correction = self._mended(correction, evidence)
             if evidence.fit.rotation_sigma_rad < judgement.USABLE_RAD:
                 return correction
@@ -96,10 +104,23 @@ class Trial:
             return judgement.without_imu(correction, judgement.OVERTURNED)
         return correction
 
+    def open_doubts(self, evidence: Evidence | None) -> list[str]:
+        """A sentence if the base leans, and the motion has not shown whether it truly does."""
+        rig = self._adapter.true_rig()
+        if (evidence and evidence.fit.shows_turns) or rig.base_frame != USUAL_BASE_FRAME:
+            return []
+        force = rig.T_base_imu[:3, :3] @ self.imu.accel_m_s2.sum(axis=0)
+        cosine = force[2] / np.linalg.norm(force) if force.any() else 1.0
+        if cosine > LEVEL_COSINE or self._adapter.lacks_extrinsic or self._adapter.is_overturned:
+            return []
+        return [
+            f"By the IMU, {USUAL_BASE_FRAME} leans by {np.degrees(np.arccos(cosine)):.0f}°. If it does not, the map is "
+            "tilted: mend the IMU's transform, or drive a few curves, which show it."
+        ]
+
     def _mended(self, correction: Correction, evidence: Evidence) -> Correction:
         adapter, fit, rig = self._adapter, evidence.fit, self._adapter.true_rig()
-        if fit.shows_turns:
-            correction = judgement.with_gyro_unit(correction, fit)
+        correction = judgement.with_gyro_unit(correction, fit)
         guessed_ns = 0 if correction.is_snapshot else self._guessed_ns
         correction = judgement.with_clock(correction, fit, guessed_ns, adapter.leads.step_ns)
         if adapter.lacks_extrinsic:

@@ -51,6 +51,10 @@ class Witness:
         self._T_base_lidar = rig.T_base_lidar
         self._keep(self._odometry.add(self._preprocess.add(Capture(capture.sweep, imu, rig))))
 
+    def forget_track(self, stamp_ns: int) -> None:
+        """Before this stamp."""
+        self._begun_ns = stamp_ns
+
     def flush(self) -> None:
         with suppress(InputError):  # no sweep was of use, which the real odometry will say
             self._keep(self._odometry.flush())

@@ -57,7 +57,7 @@ def calibrate(messages: Messages, settings: Settings) -> Calibration:
 
     given_s, found_s = settings.adapter.imu_time_offset_s, (fit.offset_ns + judged.sweep_offset_ns) * 1e-9
     offset_s = given_s if fit.offset_sigma_s > HIDDEN_S and abs(found_s - given_s) < 1 else found_s
-    notes = adapter.imu.notes() + list(with_gyro_unit(Correction(), fit).notes if fit.shows_turns else ())
+    notes = adapter.imu.notes() + list(with_gyro_unit(Correction(), fit).notes)
 
     rig, T_base_lidar = adapter.true_rig(), None
     if judged.R_base_lidar is not None and not np.allclose(judged.R_base_lidar, rig.T_base_lidar[:3, :3]):
@@ -92,8 +92,8 @@ def _usable(survey: Survey) -> Evidence:
         raise InputError(f"The IMU and the LiDAR have under three seconds of motion in common. {BETTER_DRIVE}")
     if flaw := survey.trial.flaw(survey.best):
         raise InputError(f"The IMU cannot be calibrated, because {flaw}.")
-    if survey.best.fit.is_unfit or not survey.best.fit.shows_motion:
-        raise InputError(f"Nothing is observable: the motion is lost in the sensors' noise. {BETTER_DRIVE}")
+    if survey.best.fit.is_unfit or not survey.best.fit.shows_turns:
+        raise InputError(f"Nothing is observable: the robot's turns are lost in the sensors' noise. {BETTER_DRIVE}")
     return survey.best
 
 

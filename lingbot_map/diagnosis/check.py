@@ -1,6 +1,5 @@
 """What is in a bag, and what is wrong with it."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,6 @@ from lingbot_map.diagnosis.streams import Stream, stream_faults, streams_of
 from lingbot_map.diagnosis.survey import Survey
 from lingbot_map.diagnosis.wheels import wheel_findings
 from lingbot_map.errors import InputError
-from lingbot_map.records.sensing import Sweep
-from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.bag import Bag
 from lingbot_map.sensors.feed import feed_of
 from lingbot_map.sensors.laser_bag import scan_topic
@@ -23,6 +20,7 @@ from lingbot_map.sensors.mounts import Mounts
 from lingbot_map.settings import Settings
 
 SURE_RAD, CHECKED_SWEEPS = np.radians(0.7), MOST_SWEEPS - 1
+COVER_M, COVERED_SHARE, SPARSE = 0.8, 0.03, 7  # a covered LiDAR has few of its usual returns from farther away
 ROUGH_S = 0.003  # an offset by the LiDAR alone is no better; `calibrate` sharpens it
 SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 
@@ -53,17 +51,20 @@ def check(bag: Bag, settings: Settings) -> Diagnosis:
 
 
 def _by_motion(bag: Bag, settings: Settings) -> list[Finding]:
-    survey, sweeps, rolled = Survey(settings, bag.has_imu), _RestingSweeps(), dict[int, Floats]()
-    T_rolled_base = np.eye(4)
+    survey, sweeps, rolled = Survey(settings, bag.has_imu), stillness.RestingSweeps(), dict[int, Floats]()
+    T_rolled_base, far_returns = np.eye(4), []
     for capture in survey.read(feed_of(bag, settings.adapter), SURE_RAD, CHECKED_SWEEPS):
-        sweeps.add(capture.sweep, survey.trial.witness.estimates)
+        sweeps.waiting.append(capture.sweep)
+        sweeps.look(list(survey.trial.witness.estimates))
+        far_returns.append(int(np.sum(np.abs(capture.sweep.points[::SPARSE]).max(axis=1) > COVER_M)))
         if capture.wheel_step is not None:
             T_rolled_base = rolled[capture.sweep.stamp_ns] = T_rolled_base @ capture.wheel_step
     adapter, estimates = survey.adapter, list(survey.trial.witness.estimates)
     if not estimates:
         raise InputError("No sweep shows enough of the surroundings to track by. Check that the LiDAR is uncovered.")
-    sweeps.add(None, survey.trial.witness.estimates)
-    findings = [Finding("LiDAR", adapter.clouds.decoder.description), *_imu_findings(survey, bag.has_imu)]
+    sweeps.look(estimates)
+    findings = [Finding("LiDAR", adapter.clouds.decoder.description), *_cover_findings(far_returns)]
+    findings += _imu_findings(survey, bag.has_imu)
     findings += [Finding("messages", f"{text}: {count}.", True) for count, text in adapter.counts() if count]
     findings += [
         stillness.start_finding(estimates),
@@ -80,38 +81,32 @@ def _by_motion(bag: Bag, settings: Settings) -> list[Finding]:
     return findings
 
 
+def _cover_findings(far_returns: list[int]) -> list[Finding]:
+    covered = np.flatnonzero(np.array(far_returns) < COVERED_SHARE * np.percentile(far_returns, 90))
+    if not len(covered):
+        return []
+    text = f"Sweeps that see next to nothing: {len(covered)}, from number {covered[0] + 1}. Keep the LiDAR uncovered."
+    return [Finding("LiDAR", text, is_fault=True)]
+
+
 def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
     if not has_imu:
         return [Finding("IMU", "There is none. The LiDAR alone will do on level ground, unless it is swung fast.")]
     adapter, fit = survey.adapter, survey.best.fit if survey.best else None
     correction = survey.trial.correction(survey.best)
-    findings = [Finding("IMU", text, is_fault=True) for text in adapter.imu_notes(correction)]
-    if (adapter.is_suspect or len(adapter.possible_leads_ns()) > 1) and not correction.notes:
-        findings += [Finding("IMU", text, is_fault=True) for text in adapter.doubts()]
+    faults = adapter.imu_notes(correction) + survey.trial.open_doubts(survey.best)
+    has_other_clock = adapter.imu.order.newest_ns is None or len(adapter.possible_leads_ns()) > 1
+    if (adapter.is_suspect or has_other_clock) and not correction.notes:
+        faults += adapter.doubts()
+    findings = [Finding("IMU", text, is_fault=True) for text in faults]
+    if correction.imu_is_unfit:
+        return findings
     if fit is None or not fit.shows_turns:
-        return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: the robot turns too little.")]
-    if fit.is_unfit and not correction.imu_is_unfit:
+        return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: that takes a few curves.")]
+    if fit.is_unfit:
         return [*findings, Finding("IMU", "It is not tested: the LiDAR alone is too unsure of the motion here.")]
     if not findings:
         findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
-    if not correction.imu_is_unfit:
-        offset_s = round((fit.offset_ns + correction.sweep_offset_ns) * 1e-9, 3) + 0.0
-        text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {max(fit.offset_sigma_s, ROUGH_S):.3f} s."
-        findings.append(Finding("clock", text))
-    return findings
-
-
-class _RestingSweeps:
-    """Finds the first second of rest. A sweep's estimate comes some sweeps after it."""
-
-    def __init__(self) -> None:
-        self.resting: list[Sweep] = []
-        self._waiting: deque[Sweep] = deque(maxlen=60)
-
-    def add(self, sweep: Sweep | None, estimates: deque[Estimate]) -> None:
-        self._waiting.extend([sweep] if sweep else [])
-        latest = list(estimates)[-stillness.RESTING_SWEEPS :]
-        if not self.resting and len(latest) == stillness.RESTING_SWEEPS and stillness.is_at_rest(latest):
-            self.resting = [
-                each for each in self._waiting if latest[0].stamp_ns <= each.stamp_ns <= latest[-1].stamp_ns
-            ]
+    offset_s = round((fit.offset_ns + correction.sweep_offset_ns) * 1e-9, 3) + 0.0
+    text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {max(fit.offset_sigma_s, ROUGH_S):.3f} s."
+    return [*findings, Finding("clock", text)]

@@ -1,5 +1,6 @@
 """The classic tests: how thick the cloud is at rest, and whether walls hold still in a turn."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,6 +36,19 @@ def is_at_rest(estimates: Sequence[Estimate]) -> bool:
     """By position and heading. Between near walls, the LiDAR alone is unsure of its tilt."""
     T = np.array([each.T_odom_base for each in estimates])
     return bool(np.ptp(T[:, :2, 3], axis=0).max() < STILL_M and np.ptp(T[:, :2, 0], axis=0).max() < STILL_RAD)
+
+
+class RestingSweeps:
+    """Finds the first second of rest. A sweep's estimate comes some sweeps after it."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[Sweep] = deque(maxlen=60)
+        self.resting: list[Sweep] = []
+
+    def look(self, estimates: Sequence[Estimate]) -> None:
+        latest = estimates[-RESTING_SWEEPS:]
+        if not self.resting and len(latest) == RESTING_SWEEPS and is_at_rest(latest):
+            self.resting = [each for each in self.waiting if latest[0].stamp_ns <= each.stamp_ns <= latest[-1].stamp_ns]
 
 
 def thickness_finding(resting: Sequence[Sweep]) -> Finding:

@@ -26,7 +26,7 @@ IMU_WAIT_NS = 1_000_000_000
 RIG_WAIT_NS = 2_000_000_000
 MOST_WAITING = 100
 MOST_TILT_DEG = 60.0  # of a robot's base at the start, by the force that its IMU feels
-FEW = 9  # sweeps without the IMU, or readings beyond its range, that are no cause for doubt
+FEW = 9  # sweeps or readings, which may be odd by chance
 
 
 class Adapter:
@@ -49,7 +49,8 @@ class Adapter:
         self._first_ns: int | None = None
         self._released_ns: int | None = None
         self._without_imu = self._without_imu_in_a_row = self._overflowed = 0
-        self._tilt_deg: float | None = None  # of the base, by the first IMU samples
+        self._first_forces: list[Floats] = []  # in the base, one a sweep: a single one may be mostly a jolt
+        self._tilt_deg = 0.0  # of the base, by those
         self.correct(correction or Correction(imu_offset_ns=round(settings.imu_time_offset_s * 1e9)))
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
@@ -166,7 +167,7 @@ class Adapter:
     @property
     def is_overturned(self) -> bool:
         """Any other frame than the usual base may be a sensor's, which can be mounted at any angle."""
-        return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and (self._tilt_deg or 0.0) > MOST_TILT_DEG)
+        return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and self._tilt_deg > MOST_TILT_DEG)
 
     @property
     def _is_imu_usable(self) -> bool:
@@ -204,10 +205,15 @@ class Adapter:
         self._released_ns = sweep.stamp_ns
         self._without_imu += not len(samples.stamps_ns)
         self._without_imu_in_a_row = 0 if len(samples.stamps_ns) else self._without_imu_in_a_row + 1
-        if len(samples.stamps_ns) and self._tilt_deg is None:
-            x, y, z = rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0)
-            self._tilt_deg = degrees(atan2(hypot(x, y), z))
+        if len(samples.stamps_ns) and len(self._first_forces) < FEW:
+            self._weigh(rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0))
         return Capture(sweep, samples, rig, self._wheel_step(start_ns, sweep.stamp_ns, rig))
+
+    def _weigh(self, force_base: Floats) -> None:
+        self._first_forces.append(force_base)
+        if len(self._first_forces) == FEW:
+            x, y, z = np.sum(self._first_forces, axis=0)
+            self._tilt_deg = degrees(atan2(hypot(x, y), z))
 
     def _wheel_step(self, start_ns: int, end_ns: int, rig: Rig) -> Floats | None:
         """The wheels are not waited for: their last motion is taken to go on for a moment."""

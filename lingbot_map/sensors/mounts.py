@@ -12,6 +12,7 @@ from lingbot_map.sensors.messages import Message, frame_name
 from lingbot_map.settings import AdapterSettings
 
 USUAL_BASE_FRAME = "base_link"
+LEVEL_COSINE = float(np.cos(np.radians(5.0)))  # a base that leans more is likelier to have a tilted IMU than a ramp
 QUATERNION_SLACK = 0.01  # how far from 1 the norm of a rounded quaternion may be
 
 
