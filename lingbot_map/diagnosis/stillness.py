@@ -26,6 +26,8 @@ OFF_CENTRE_M = 0.1
 
 def start_finding(estimates: Sequence[Estimate]) -> Finding:
     first_second = estimates[:RESTING_SWEEPS]
+    if len(first_second) < RESTING_SWEEPS:
+        return Finding("start", f"Only {len(estimates)} sweeps can be tracked. Record for longer.", is_fault=True)
     if is_at_rest(first_second):
         return Finding("start", "The robot starts at rest.")
     speed_m_s, rate_rad_s = pace(first_second[0], first_second[-1])
