@@ -18,6 +18,7 @@ from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.pipeline import Pipeline
 from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.settings import Settings
 from lingbot_map.simulation.devices import LAST_PACKET_NS, Imu, Vlp16
@@ -147,6 +148,15 @@ def test_a_clock_that_is_set_keeps_its_imu(stream, tmp_path):
     report, errors_m, _ = mapped(set_back(stream), tmp_path)
     assert "was set by 3.0 s" in report["warnings"][0]
     assert errors_m.max() < 0.03
+
+
+def test_a_queue_of_clouds_is_no_clock_that_was_set(stream):
+    late = [
+        each._replace(arrival_ns=2 * each.arrival_ns - START_NS) if each.msgtype == CLOUD else each for each in stream
+    ]
+    adapter = Adapter(Settings().adapter)
+    captures = adapter.captures((each.msgtype, each.message) for each in sorted(late, key=lambda each: each.arrival_ns))
+    assert {adapter.leads.step_ns for _ in captures} == {0}
 
 
 def test_a_sound_imu_is_not_even_tried(stream, tmp_path, monkeypatch):

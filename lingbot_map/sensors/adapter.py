@@ -41,7 +41,7 @@ class Adapter:
     ) -> None:
         """Static transforms are sent only once, so an adapter that succeeds another takes over its `mounts`."""
         self.clouds, self.imu, self.mounts = CloudIntake(), ImuBuffer(), mounts or Mounts(settings)
-        self.wheels, self.leads = Wheels(), Leads()
+        self.wheels, self.leads = Wheels(), Leads(self.clouds.order, self.imu.order)
         self.rig: Rig | None = None  # fixed at the first capture
         self._expects_imu = expects_imu
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
@@ -175,7 +175,7 @@ class Adapter:
 
     def _hold(self, sweeps: list[Sweep]) -> None:
         if sweeps:
-            self.leads.add(sweeps[-1].stamp_ns, self.imu.order.newest_ns)
+            self.leads.add(sweeps[-1].stamp_ns)
         for sweep in sweeps:
             self._first_ns = self._first_ns or sweep.stamp_ns
             self._overflowed += len(self._waiting) == MOST_WAITING

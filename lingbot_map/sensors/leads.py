@@ -2,19 +2,24 @@
 
 from collections import deque
 from statistics import median_low
+from typing import Any
+
+from lingbot_map.sensors.stamps import RisingStamps
 
 CLOUDS = 9  # over which the median is taken
 LATENCY_NS = 300_000_000  # by more than this, messages that come together do not differ if one clock stamps them
 
 
 class Leads:
-    def __init__(self) -> None:
+    def __init__(self, clouds: RisingStamps[Any], imu: RisingStamps[Any]) -> None:
+        self._clouds, self._imu = clouds, imu
         self._leads_ns: deque[int] = deque(maxlen=CLOUDS)
         self._first_ns: int | None = None
         self._imu_ns: int | None = None
 
-    def add(self, cloud_ns: int, imu_ns: int | None) -> None:
-        """A cloud's stamp, and the IMU's newest as it came. An IMU that has fallen silent says nothing."""
+    def add(self, cloud_ns: int) -> None:
+        """As that cloud comes. An IMU that has fallen silent says nothing."""
+        imu_ns = self._imu.newest_ns
         if imu_ns is not None and imu_ns != self._imu_ns:
             self._leads_ns.append(imu_ns - cloud_ns)
         self._imu_ns = imu_ns
@@ -28,6 +33,8 @@ class Leads:
 
     @property
     def step_ns(self) -> int:
-        """By how much one of the clocks has been set since the start, or 0."""
+        """By how much a clock was set, or 0. A queue of clouds changes the lead too, but makes no stamp jump."""
         step_ns = 0 if self._first_ns is None else median_low(self._leads_ns) - self._first_ns
-        return step_ns if abs(step_ns) > 2 * LATENCY_NS else 0
+        early, late = (self._imu, self._clouds) if step_ns > 0 else (self._clouds, self._imu)
+        jump_ns = max(early.most_ahead_ns, late.most_back_ns)
+        return step_ns if 2 * LATENCY_NS < abs(step_ns) < jump_ns + LATENCY_NS else 0

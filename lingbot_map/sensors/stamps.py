@@ -19,6 +19,7 @@ class RisingStamps(Generic[Item]):
         self.refused = 0
         self.refused_in_a_row = 0
         self.newest_ns: int | None = None  # of those let through
+        self.most_ahead_ns = self.most_back_ns = 0  # of a stamp from the newest before it
         self._doubted: tuple[int, Item] | None = None
         self._step_ns = 0  # between the last two let through
 
@@ -31,6 +32,7 @@ class RisingStamps(Generic[Item]):
             self.refused_in_a_row = 0
             passed.append(item)
         else:
+            self.most_back_ns = max(self.most_back_ns, self.newest_ns - stamp_ns)
             self._refuse()
         return passed
 
@@ -52,6 +54,7 @@ class RisingStamps(Generic[Item]):
             self._refuse()
             return []
         self._believe(stamp_ns)
+        self.most_ahead_ns = max(self.most_ahead_ns, self._step_ns)
         return [item]
 
     def _believe(self, stamp_ns: int) -> None:
