@@ -9,7 +9,7 @@ from runs import ROOT, bag_of, header, parser_of, report_of, row, run_parts
 from scipy.spatial.transform import Rotation
 
 from lingbot_map.diagnosis.calibrate import WEAK_M, calibrate
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, IMU
@@ -140,7 +140,7 @@ def drift(options):
 def mapped(stream, folder):
     folder.mkdir(parents=True, exist_ok=True)
     pipeline = Pipeline(Settings())
-    pipeline.run([(each.msgtype, each.message) for each in stream])
+    pipeline.run(Recording([(each.msgtype, each.message) for each in stream]))
     pipeline.save(folder)
     return report_of(folder)
 

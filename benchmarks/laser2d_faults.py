@@ -17,7 +17,7 @@ from laser_scenes import altered, hall_drive, listed_backwards, pairs, restamped
 
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.se3 import pose_from_xyz_rpy
-from lingbot_map.laser_pipeline import LaserPipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.sensors.wheels import ODOMETRY
 from lingbot_map.settings import Settings
@@ -103,9 +103,9 @@ CASES = {
 
 def outcome(drive, spoil):
     RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
-    pipeline = LaserPipeline(Settings())
+    pipeline = Pipeline(Settings())
     with TemporaryDirectory() as name:
-        pipeline.run(pairs(spoil(drive.messages())))
+        pipeline.run(Recording(pairs(spoil(drive.messages())), is_planar=True))
         pipeline.save(Path(name))
         rows, report = np.loadtxt(f"{name}/trajectory.tum"), json.loads(Path(name, "report.json").read_text())
     truth = drive.T_world_base(np.rint(rows[:, 0] * 1e9).astype(np.int64))

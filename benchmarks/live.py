@@ -25,7 +25,7 @@ from live_player import Player, recording
 
 from lingbot_map.nodes import READY, STAGES
 from lingbot_map.nodes.dds import dds_environment
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.settings import Settings
 
 BARE_NODE = f"""
@@ -57,7 +57,7 @@ def main() -> None:
         with running(commands("composed", Path(folder, "warm-up"), False), 1):
             pass
         offline = Pipeline(Settings())
-        offline.run((each.msgtype, each.decoded()) for each in recording(options.bag, options.seconds))
+        offline.run(Recording((each.msgtype, each.decoded()) for each in recording(options.bag, options.seconds)))
         offline.save(Path(folder, "offline"))
         for run in options.runs:
             layout, _, rate = run.partition("@")

@@ -19,7 +19,7 @@ from time import process_time
 import numpy as np
 from runs import header, report_of, row
 
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.settings import Settings
 from lingbot_map.simulation.devices import LAST_PACKET_NS, SWEEP_NS
 from lingbot_map.simulation.drive import START_NS, Drive
@@ -74,7 +74,7 @@ def peak_mb():
 def main(km="10", folder="build/long_drive"):
     header("Kilometre", "CPU ms a sweep", "Peak MB")
     pipeline = Pipeline(Settings())
-    pipeline.run((each.msgtype, each.message) for each in messages(int(km)))
+    pipeline.run(Recording((each.msgtype, each.message) for each in messages(int(km))))
     start_s = process_time()
     pipeline.save(Path(folder))
     report = report_of(Path(folder))

@@ -21,7 +21,7 @@ from lingbot_map.export.stage import Export
 from lingbot_map.formats.project import read_project
 from lingbot_map.geometry.se3 import inverse, pose_from_quat
 from lingbot_map.graph.stage import Graph
-from lingbot_map.pipeline import Localisation, Pipeline
+from lingbot_map.pipeline import Localisation, Pipeline, Recording
 from lingbot_map.records.blank import blank_capture
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.messages import CLOUD, TF
@@ -35,21 +35,21 @@ MAP_SCORES = ("ate_rmse_m", "obstacle_recall", "occupied_precision", "floor_reca
 
 
 class DriftingPipeline(Pipeline):
-    def _track(self, sweeps):
-        return drifting(super()._track(sweeps), DRIFT_RAD_PER_M)
+    def _place(self, attempt):
+        return drifting(super()._place(attempt), DRIFT_RAD_PER_M)
 
 
 class CollectingPipeline(Pipeline):
-    def _deliver(self, sweeps):
+    def _map(self, attempt):
         blank = blank_capture(0).sweep
-        self.sweeps = [replace(each, sweep=blank) for each in sweeps]
+        self.sweeps = [replace(each, sweep=blank) for each in self._place(attempt)]
 
 
 def odometry_of(bag):
     """The registered sweeps, with only their samples."""
     pipeline = CollectingPipeline(Settings())
     with open_bag(bag, Settings().adapter) as opened:
-        pipeline.run(opened.messages())
+        pipeline.run(Recording(opened.messages()))
     return pipeline.sweeps
 
 
@@ -102,7 +102,7 @@ def walls(options):
             bag, folder = bag_of(options, scene), options.work / f"{scene}_{'closed' if close_loops else 'open'}"
             pipeline = DriftingPipeline(Settings(graph=GraphSettings(close_loops)))
             with open_bag(bag, Settings().adapter) as opened:
-                pipeline.run(opened.messages())
+                pipeline.run(Recording(opened.messages()))
             pipeline.save(folder)
             found = score(options, bag, folder)
             row(scene, report_of(folder)["loop_closures"], *(found[name] for name in MAP_SCORES))
@@ -129,7 +129,7 @@ def halves(options):
             for parts in ([(0, np.inf)], [(0, middle), (middle, np.inf)]):
                 for first, end in parts:
                     pipeline = Pipeline(Settings(), project=read_project(folder) if first else None)
-                    pipeline.run(cut(opened.messages(), first, end))
+                    pipeline.run(Recording(cut(opened.messages(), first, end)))
                     pipeline.save(folder)
                 found = score(options, bag, folder)
                 row(scene, len(parts), *(found[name] for name in ("time_covered", *MAP_SCORES)))
@@ -172,7 +172,7 @@ def localised(bag, project, turn, shift):
     pipeline, folder = Localisation(Settings(), project), bag.with_name("result")
     try:
         with open_bag(bag, Settings().adapter) as opened:
-            pipeline.run(opened.messages())
+            pipeline.run(Recording(opened.messages()))
     except InputError:
         return np.inf, 0.0
     pipeline.save(folder)

@@ -10,7 +10,7 @@ from runs import header, row, run
 from lingbot_map.export.stage import Export, warm_up
 from lingbot_map.formats.nav2_map import read_nav2_map
 from lingbot_map.geometry.se3 import inverse, transform
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.records.mapping import FREE, OCCUPIED, TILE_CELLS, MapUpdate, Mark
 from lingbot_map.records.tracking import Estimate, Health
 from lingbot_map.settings import Settings
@@ -23,7 +23,7 @@ LONG_LOOP = Loop(radii_m=(24.0, 8.0), speed_m_s=3.0)  # long enough for places t
 
 def map_drive(drive, folder):
     pipeline = Pipeline(Settings())
-    pipeline.run((each.msgtype, each.message) for each in drive.messages())
+    pipeline.run(Recording((each.msgtype, each.message) for each in drive.messages()))
     pipeline.save(folder)
 
 

@@ -13,11 +13,11 @@ Result = TypeVar("Result")
 class Meter:
     """Counts the sweeps that one stage takes in and the CPU time that it spends."""
 
-    def __init__(self, stage: str, warnings: Callable[[], Iterable[str]], cpu_s: float = 0.0) -> None:
+    def __init__(self, stage: str, warnings: Callable[[], Iterable[str]]) -> None:
         self.stage = stage
         self.sweeps = 0
         self._warnings = warnings
-        self._cpu_s = cpu_s
+        self._cpu_s = 0.0
 
     def timed(self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         start_s = thread_time()

@@ -24,6 +24,13 @@ def check_writable(folder: Path) -> None:
         TemporaryFile(dir=nearest).close()
 
 
+def check_replaceable(folder: Path, force: bool) -> None:
+    """Raise InputError unless a result can be written there, and no other is in its way."""
+    check_writable(folder)
+    if not force and (files := result_files(folder)):
+        raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")
+
+
 def result_files(folder: Path) -> list[Path]:
     """The files that a save would replace or remove."""
     return sorted(file for file in folder.glob("*") if file.name in USUAL_FILES or OPTIONAL_FILES.fullmatch(file.name))

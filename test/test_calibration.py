@@ -16,7 +16,7 @@ from lingbot_map.cli.diagnosing import print_calibration, print_check
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.records.sensing import ImuSamples
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU
@@ -47,7 +47,7 @@ def stream():
 def mapped(stream, folder, settings=None):
     """The report, and the error of each position and of the last pose's z axis."""
     pipeline = Pipeline(settings or Settings(), draws_map=False)
-    pipeline.run([(each.msgtype, each.message) for each in stream])
+    pipeline.run(Recording([(each.msgtype, each.message) for each in stream]))
     pipeline.save(folder)
     report, rows = json.loads((folder / "report.json").read_bytes()), np.loadtxt(folder / "trajectory.tum")
     truth = DRIVE.T_world_base(np.rint(rows[:, 0] * 1e9).astype(np.int64))

@@ -26,8 +26,8 @@ from lingbot_map.formats.project import read_project
 from lingbot_map.geometry.se3 import pose_from_quat, pose_from_xyz_rpy, transform
 from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.graph.solver import map_poses
-from lingbot_map.laser_pipeline import LaserLocalisation, LaserPipeline
-from lingbot_map.pipeline import Localisation
+from lingbot_map.pipeline import Localisation, Pipeline, Recording
+from lingbot_map.pipeline import Localisation, Recording
 from lingbot_map.planar.poses import matrix_of
 from lingbot_map.planar.search import Field, Window
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN
@@ -63,8 +63,8 @@ def cells_at(folder, drive, xy_world):
 
 
 def mapped(recorded, folder, project=None):
-    pipeline = LaserPipeline(Settings(), project=project)
-    pipeline.run(pairs(recorded))
+    pipeline = Pipeline(Settings(), project=project)
+    pipeline.run(Recording(pairs(recorded), is_planar=True))
     pipeline.save(folder)
     return folder
 
@@ -201,8 +201,8 @@ def test_a_miss_frees_nothing_a_passer_by_is_left_out_and_a_thin_leg_stays(tmp_p
 
 def test_a_later_drive_is_found_in_the_map_and_goes_on_with_it(saved, tmp_path):
     later = hall_drive(4.0, start_m=14.0, seed=1)
-    localisation = LaserLocalisation(Settings(), read_project(saved))
-    localisation.run(pairs(later.messages()))
+    localisation = Localisation(Settings(), read_project(saved))
+    localisation.run(Recording(pairs(later.messages()), is_planar=True))
     localisation.save(tmp_path)
     assert len(np.loadtxt(tmp_path / "trajectory.tum")) > 25 and max(saved_errors(tmp_path, later, LAP)) < 0.02
     mapped(later.messages(), tmp_path, read_project(saved))
@@ -213,7 +213,7 @@ def test_a_later_drive_is_found_in_the_map_and_goes_on_with_it(saved, tmp_path):
 def test_another_site_and_another_sensor_are_refused(saved):
     elsewhere = hall_drive(2.0, world=[*room(-5.0, -5.0, 4.0, 2.0), block(1.0, -1.0, 1.0, 1.0, 3.0)])
     with pytest.raises(InputError, match="never came to a place"):
-        LaserLocalisation(Settings(), read_project(saved)).run(pairs(elsewhere.messages()))
+        Localisation(Settings(), read_project(saved)).run(Recording(pairs(elsewhere.messages()), is_planar=True))
     with pytest.raises(InputError, match="made with a 2D laser"):
         Localisation(Settings(), read_project(saved))
 

@@ -41,11 +41,7 @@ def demo(
     laser2d: Annotated[bool, typer.Option("--laser2d", help="Drive round a floor with a 2D laser instead.")] = False,
 ) -> None:
     """Simulate a drive round a hall, and map it."""
-    job = _job(output, config, assignments, force, dumps)
-    if laser2d:
-        job.map_simulated_laser_drive()
-    else:
-        job.map_simulated_drive()
+    _job(output, config, assignments, force, dumps).map_simulated_drive(laser2d)
 
 
 @app.command()
@@ -144,11 +140,9 @@ def _check_apart(saved: Path, output: Path) -> None:
 def _job(output: Path, config: Path | None, assignments: list[str] | None, force: bool, dumps: Dumps) -> "Job":
     """Check all that can be checked before the work."""
     settings = read_settings(config, assignments or ())
-    from lingbot_map.result_folder import check_writable, result_files
+    from lingbot_map.result_folder import check_replaceable
 
-    check_writable(output)
-    if not force and (files := result_files(output)):
-        raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")
+    check_replaceable(output, force)
     folders = {stage.value: output / "dump" / stage.value for stage in dumps or ()}
     if earlier := [folder for folder in folders.values() if folder.exists()]:
         raise InputError(f"{earlier[0]} exists. Choose another output folder, or remove that dump.")

@@ -2,60 +2,27 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from lingbot_map.cli.choice import localisation_for, pipeline_for
 from lingbot_map.errors import InputError
 from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
-from lingbot_map.pipeline import Pipeline
+from lingbot_map.pipeline import Localisation, Pipeline, Recording, recording_of
 from lingbot_map.result_folder import drafted, fingerprint, result_files
-from lingbot_map.sensors.bag import Bag, open_bag
-from lingbot_map.sensors.feed import Messages, feed_of
-from lingbot_map.sensors.laser_bag import robot_messages, scan_topic
-from lingbot_map.sensors.messages import CLOUD, IMAGE_TYPES, Message
+from lingbot_map.sensors.bag import open_bag
+from lingbot_map.sensors.feed import Feed, Messages
+from lingbot_map.sensors.messages import CLOUD
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.settings import Settings
 
-if TYPE_CHECKING:
-    from lingbot_map.sensors.given import GivenPoses
-    from lingbot_map.vision.film import Film
-
 STARTING_SWEEPS = 20  # every stage has its kernels by then
-
-
-class Recording(NamedTuple):
-    read: Callable[[], Messages]  # from the start, each time
-    cloud_count: int
-    has_imu: bool
-    warnings: Sequence[str] = ()  # complete once it has been read
-    film: "Callable[[], Film] | None" = None
-    given: "GivenPoses | None" = None
-
-
-class _Shown:
-    """A recording's messages, which move a progress bar as they are read."""
-
-    def __init__(self, recording: Recording, bar: Progress) -> None:
-        self._recording, self._bar, self._task = recording, bar, bar.tasks[0]
-        self._before = self._task.completed
-
-    def __iter__(self) -> Iterator[tuple[str, Message | None]]:
-        clouds = self._before
-        for msgtype, message in self._recording.read():
-            yield msgtype, message
-            if msgtype in (CLOUD, SCAN):
-                clouds += 1
-                description = "Mapping" if clouds > STARTING_SWEEPS else None
-                self._bar.update(self._task.id, completed=clouds, description=description)
 
 
 @dataclass(frozen=True)
@@ -70,36 +37,30 @@ class Job:
         project = resumable(resume, self.settings) if resume else None
         with ExitStack() as stack:
             bags = [stack.enter_context(open_bag(path, self.settings.adapter)) for path in paths]
-            kind = pipeline_for(bags, self.settings, has_poses=poses is not None)
-            pipeline = kind(self.settings, draws_map=draws_map, dumps=self.dumps, project=project)
-            _run(pipeline, [self._recording(bag, poses) for bag in bags], self.folder)
+            recordings = [recording_of(bag, self.settings, poses) for bag in bags]
+            if len({each.is_planar for each in recordings}) > 1:
+                raise InputError("One bag is of a 2D laser and another is not. Build a map for each sensor.")
+            _run(Pipeline(self.settings, draws_map, self.dumps, project), recordings, self.folder)
 
-    def map_simulated_drive(self) -> None:
+    def map_simulated_drive(self, is_planar: bool) -> None:
         from lingbot_map.simulation.drive import Drive
-
-        drive = Drive()
-        print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a VLP-16 and an IMU.")
-        recording = Recording(
-            lambda: ((each.msgtype, each.message) for each in drive.messages()), drive.sweep_count, True
-        )
-        _run(Pipeline(self.settings, dumps=self.dumps), [recording], self.folder)
-
-    def map_simulated_laser_drive(self) -> None:
-        from lingbot_map.laser_pipeline import LaserPipeline
         from lingbot_map.simulation.laser_drive import LaserDrive
 
-        drive = LaserDrive()
-        print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with a 2D laser and wheel odometry.")
-        recording = Recording(
-            lambda: ((each.msgtype, each.message) for each in drive.messages()), drive.scan_count, False
+        drive = LaserDrive() if is_planar else Drive()
+        sensors = "a 2D laser and wheel odometry" if is_planar else "a VLP-16 and an IMU"
+        print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with {sensors}.")
+        messages = Feed(lambda: ((each.msgtype, each.message) for each in drive.messages()))
+        count = drive.scan_count if isinstance(drive, LaserDrive) else drive.sweep_count
+        _run(
+            Pipeline(self.settings, dumps=self.dumps),
+            [Recording(messages, not is_planar, is_planar, count)],
+            self.folder,
         )
-        _run(LaserPipeline(self.settings, dumps=self.dumps), [recording], self.folder)
 
     def localise(self, path: Path, saved: Path) -> None:
         project = read_project(saved, with_tiles=False)
         with open_bag(path, self.settings.adapter) as bag:
-            pipeline = localisation_for(bag, self.settings)(self.settings, project)
-            _run(pipeline, [self._recording(bag)], self.folder)
+            _run(Localisation(self.settings, project), [recording_of(bag, self.settings)], self.folder)
 
     def export(self, saved: Path, with_mesh: bool = False) -> None:
         project = read_project(saved)
@@ -112,22 +73,14 @@ class Job:
         _print_warnings(warnings)
         _print_files(self.folder)
 
-    def _recording(self, bag: Bag, poses: str | None = None) -> Recording:
-        film = given = None
-        if poses is not None:
-            from lingbot_map.sensors.given import given_poses
 
-            given = given_poses(poses, bag, self.settings.adapter)
-        if scans := scan_topic(bag, self.settings.adapter):
-            read = partial(robot_messages, bag, self.settings.adapter, scans)
-            return Recording(read, scans.count, False, bag.warnings, given=given)
-        if self.settings.camera.use and (self.settings.camera.image_topic or bag.of_type(*IMAGE_TYPES)):
-            from lingbot_map.vision.film import Film
-
-            film = partial(Film, bag, self.settings)
-        return Recording(
-            feed_of(bag, self.settings.adapter).read, bag.cloud_count, bag.has_imu, bag.warnings, film, given
-        )
+def _shown(messages: Messages, bar: Progress, done: float) -> Messages:
+    """The messages, which move the bar on from so many sweeps."""
+    for msgtype, message in messages:
+        yield msgtype, message
+        if msgtype in (CLOUD, SCAN):
+            done += 1
+            bar.update(bar.task_ids[0], completed=done, description="Mapping" if done > STARTING_SWEEPS else None)
 
 
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
@@ -135,15 +88,14 @@ def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
     hidden = not sys.stderr.isatty()
     bar = Progress(*columns, console=Console(stderr=True, quiet=hidden), transient=True, refresh_per_second=4)
     task = bar.add_task(
-        "Starting (the first run compiles, for a minute)", total=sum(each.cloud_count for each in recordings)
+        "Starting (the first run compiles, for a minute)", total=sum(each.sweep_count for each in recordings)
     )
 
     with bar:
         for recording in recordings:
             if not pipeline.cut_short:
-                pipeline.has_imu, pipeline.given = recording.has_imu, recording.given
-                pipeline.run(_Shown(recording, bar), recording.film)
-                pipeline.notes += recording.warnings
+                shown = Feed(partial(_shown, recording.messages, bar, bar.tasks[0].completed))
+                pipeline.run(replace(recording, messages=shown))
         bar.update(task, description="Saving")
         with drafted(folder, fingerprint(folder)) as draft:
             pipeline.save(draft)

@@ -1,5 +1,7 @@
 """In place of the odometry: sweeps put where the user's own poses say, with no matching."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lingbot_map.arrays import Floats
@@ -7,16 +9,15 @@ from lingbot_map.geometry.deskew import deskew
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.records.placing import plain_estimate
 from lingbot_map.records.tracking import Matches, Prepared, Registered
-from lingbot_map.sensors.given import GivenPoses
 
 STEPS = 10  # over a sweep
 
 
-def placed(prepared: Prepared, given: GivenPoses) -> Registered | None:
+def placed(prepared: Prepared, poses_at: Callable[[list[int], str], Floats | None]) -> Registered | None:
     """None if the poses do not cover the sweep."""
     sweep, rig, duration_s = prepared.capture.sweep, prepared.capture.rig, prepared.applied.duration_s
     offsets_ns = np.linspace(-duration_s * 1e9, 0, STEPS + 1).astype(np.int64)
-    if (T_odom_base := given.poses_at((sweep.stamp_ns + offsets_ns).tolist(), rig.base_frame)) is None:
+    if (T_odom_base := poses_at((sweep.stamp_ns + offsets_ns).tolist(), rig.base_frame)) is None:
         return None
     T_odom_lidar = T_odom_base @ rig.T_base_lidar
     motion = inverse(T_odom_lidar[-1]) @ T_odom_lidar

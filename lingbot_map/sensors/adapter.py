@@ -138,12 +138,14 @@ class Adapter:
         return Rig(rig.base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
 
     def warnings(self) -> list[str]:
-        counted = [f"{text}: {count}." for count, text in self.counts() if count]
-        return [*self.imu_notes(self.correction), *self.doubts(), *counted]
+        return [*self.imu_notes(self.correction), *self.doubts(), *self.losses()]
 
     def imu_notes(self, correction: Correction) -> list[str]:
         """What is done about the IMU. The unit of one that is unfit is only a guess."""
         return [*correction.notes, *([] if correction.imu_is_unfit else self.imu.notes())]
+
+    def losses(self) -> list[str]:
+        return [f"{text}: {count}." for count, text in self.counts() if count]
 
     def counts(self) -> list[tuple[int, str]]:
         """Of messages that were of no use."""

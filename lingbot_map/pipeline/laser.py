@@ -1,0 +1,41 @@
+"""The front end of a 2D laser: messages in, registered sweeps out."""
+
+from collections.abc import Iterator
+
+from lingbot_map.laser.stage import LaserOdometry, placed
+from lingbot_map.pipeline.attempt import Attempt
+from lingbot_map.records.laser import LaserCapture
+from lingbot_map.records.tracking import Registered
+from lingbot_map.sensors.given import GivenPoses
+from lingbot_map.sensors.laser_adapter import LaserAdapter, knots_ns
+from lingbot_map.sensors.scan import SCAN
+
+
+def laser_sweeps(attempt: Attempt) -> Iterator[Registered]:
+    captures, given = (attempt.shown("adapter", each) for each in _adapt(attempt)), attempt.recording.given
+    return _place(attempt, captures, given) if given else _match(attempt, captures)
+
+
+def _adapt(attempt: Attempt) -> Iterator[LaserCapture]:
+    stage = LaserAdapter(attempt.settings, uses_wheels=attempt.recording.given is None)
+    meter = attempt.meter("adapter", stage.warnings)
+    with attempt.cutting_short():
+        for msgtype, message in attempt.recording.messages:
+            yield from meter.sweep(stage.add, SCAN, message) if msgtype == SCAN else stage.add(msgtype, message)
+        yield from meter.timed(stage.flush)
+
+
+def _match(attempt: Attempt, captures: Iterator[LaserCapture]) -> Iterator[Registered]:
+    stage = LaserOdometry()
+    meter = attempt.meter("odometry", stage.warnings)
+    for capture in captures:
+        yield meter.sweep(stage.add, capture)
+
+
+def _place(attempt: Attempt, captures: Iterator[LaserCapture], given: GivenPoses) -> Iterator[Registered]:
+    meter = attempt.meter("odometry", given.warnings)
+    for capture in captures:
+        poses = given.poses_at(knots_ns(capture.stamp_ns, capture.duration_s), capture.base_frame)
+        if poses is not None:
+            yield meter.sweep(placed, capture, poses)
+    given.check_use()
