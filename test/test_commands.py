@@ -115,7 +115,7 @@ def test_frame_names_stay_text_in_the_report(lingbot_map, drive, tmp_path):
     ("arguments", "words"),
     [
         (["{tmp}/none", "-o", "{tmp}/out"], ["does not exist"]),
-        (["{tmp}", "-o", "{tmp}/out"], ["metadata.yaml"]),
+        (["{tmp}", "-o", "{tmp}/out"], ["holds no recording"]),
         (["{bag}", "-o", "{bag}/metadata.yaml/out"], ["Cannot write", "another output folder"]),
         (["{bag}", "-o", "{tmp}/out", "--set", "ocupancy.resolution=1"], ["occupancy.resolution_m?"]),
         (["{bag}", "-o", "{tmp}/out", "--config", "{tmp}/none.yaml"], ["none.yaml", "No such file"]),

@@ -1,7 +1,6 @@
 """The front end of a 3D LiDAR: messages in, registered sweeps out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from lingbot_map.calibration.stage import CalibratingAdapter
 from lingbot_map.calibration.watch import Watch
@@ -66,8 +65,8 @@ def _track(attempt: Attempt, sweeps: Iterator[Prepared], on_lost: Callable[[], N
             stage, patience = odometry.Odometry(attempt.settings.odometry), Patience()
             on_lost()
     yield from meter.timed(stage.flush)
-    if attempt.may_restart and not attempt.cut_short and (fault := stage.camera_fault()):
-        raise replace(attempt.lesson, camera_fault=tuple(fault))  # so that no trace of it stays in the result
+    if attempt.may_restart and (fault := stage.camera_fault()):
+        raise Restart(camera_fault=tuple(fault))  # no trace of it may stay, not even in the IMU's correction
 
 
 def _watch(attempt: Attempt, sweeps: Iterator[Registered], adapter: CalibratingAdapter) -> Iterator[Registered]:

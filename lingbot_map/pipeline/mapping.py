@@ -21,7 +21,7 @@ from lingbot_map.records.status import StageStatus
 from lingbot_map.records.tracking import Registered
 from lingbot_map.settings import Settings
 
-MOST_RESTARTS = 2
+MOST_RESTARTS = 4
 
 
 class Pipeline:
