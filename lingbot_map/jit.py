@@ -29,6 +29,11 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(_cache_folder()))
 numba.core.config.reload_config()
 
 
+def has_compiled(package: str) -> bool:
+    """Whether the cache holds any kernel of this subpackage."""
+    return any(Path(os.environ["NUMBA_CACHE_DIR"]).glob(f"{package}_*/*.nbi"))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It checks no bounds, and division by zero gives inf or NaN."""
     return cast(Function, numba.njit(cache=True, **OPTIONS)(function))

@@ -6,8 +6,8 @@ import pytest
 from laser_scenes import errors, hall_drive
 from live_robot import LATCHED, matrix_of, report_of
 
-from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.nodes import LASER_LOCALISING, LASER_STAGES, READY
+from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.sensors.messages import TF, stamp_ns_of
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.sensors.wheels import ODOMETRY
@@ -28,7 +28,12 @@ DRIVE = hall_drive(2.5, wheel_scale=1.1)  # shorter than the nodes' queues
 def map_offline(folder):
     """From the messages' bytes, whose angles and times are rounded to single precision."""
     pipeline = Pipeline(Settings())
-    pipeline.run(Recording(((each.msgtype, TYPESTORE.deserialize_cdr(each.serialized(), each.msgtype)) for each in DRIVE.messages()), is_planar=True))
+    pipeline.run(
+        Recording(
+            ((each.msgtype, TYPESTORE.deserialize_cdr(each.serialized(), each.msgtype)) for each in DRIVE.messages()),
+            is_planar=True,
+        )
+    )
     folder.mkdir(exist_ok=True)
     pipeline.save(folder)
 

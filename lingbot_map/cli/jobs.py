@@ -1,10 +1,12 @@
 """What the commands do, and what they print."""
 
 import json
+import signal
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from lingbot_map.errors import InputError
 from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
+from lingbot_map.jit import has_compiled
 from lingbot_map.pipeline import Localisation, Pipeline, Recording, recording_of
 from lingbot_map.result_folder import drafted, fingerprint, result_files
 from lingbot_map.sensors.bag import open_bag
@@ -83,12 +86,23 @@ def _shown(messages: Messages, bar: Progress, done: float) -> Messages:
             bar.update(bar.task_ids[0], completed=done, description="Mapping" if done > STARTING_SWEEPS else None)
 
 
+def _compile_the_last_stages() -> None:
+    from lingbot_map.export import stage as export
+    from lingbot_map.occupancy import stage as occupancy
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a word
+    occupancy.warm_up()
+    export.warm_up()
+
+
 def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
+    if pipeline.draws_map and not recordings[0].is_planar and not has_compiled("occupancy"):
+        get_context("fork").Process(target=_compile_the_last_stages, daemon=True).start()  # while odometry's compile
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     bar = Progress(*columns, console=Console(stderr=True, quiet=hidden), transient=True, refresh_per_second=4)
     task = bar.add_task(
-        "Starting (the first run compiles, for a minute)", total=sum(each.sweep_count for each in recordings)
+        "Starting (the first run compiles, for half a minute)", total=sum(each.sweep_count for each in recordings)
     )
 
     with bar:
