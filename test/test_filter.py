@@ -18,7 +18,9 @@ from lingbot_map.odometry.state import DOWN, GRAVITY_M_S2, MOUNT, SIZE, Belief, 
 from lingbot_map.records.blank import blank_prepared
 from lingbot_map.records.tracking import Samples
 
-AT_REST = State(*(np.eye(3) if name.startswith("R_") else np.zeros(3) for name in State._fields))._replace(gravity=DOWN)
+AT_REST = State(*(np.eye(3) if name.startswith("R_") else np.zeros(3) for name in State._fields))._replace(
+    gravity=DOWN, wheel_error=np.zeros(1)
+)
 
 
 def random_state(rng):

@@ -45,7 +45,7 @@ def test_a_drive_from_rest_is_tracked_to_a_centimetre(lap, points):
     assert len(run.results) == len(lap[1])
     assert run.errors_m.max() < 0.01
     assert run.tilt_deg < 0.2
-    assert verdict(run.estimates).startswith("Good")
+    assert verdict(run.log).startswith("Good")
     assert_allclose(run.estimates[-1].gyro_bias_rad_s, Imu().gyro_bias_rad_s, atol=1e-3)
     assert (run.results[-1].matches.edges > 0) == (points == "features")
     assert np.nanmedian(run.results[-1].matches.residuals_m) < 0.01
@@ -111,19 +111,19 @@ def test_a_bare_corridor_is_left_to_the_imu_and_reported():
     assert run.errors_m.max() < 0.15
     variances = run.estimates[-1].pose_covariance.diagonal()
     assert variances[0] > 100 * variances[1]
-    assert "left a direction free" in " ".join(findings(run.estimates))
+    assert "left a direction free" in " ".join(findings(run.log))
 
 
 def test_rain_raises_the_gates(lap):
     run = track(replace(lap[0], duration_s=5.0, lidar=Vlp16(range_noise_m=0.06, dropout_share=0.3)))
     assert run.errors_m.max() < 0.03
-    assert verdict(run.estimates).startswith("Good")
+    assert verdict(run.log).startswith("Good")
 
 
 def test_without_an_imu(lap):
     run = track(lap[0], during(lap[1], 0, 999, without_imu))
     assert run.errors_m.max() < 0.04
-    assert "IMU was missing" in findings(run.estimates)[0]
+    assert "IMU was missing" in findings(run.log)[0]
 
 
 def test_an_imu_that_stops_for_seconds_and_returns(swung):
@@ -139,7 +139,7 @@ def test_a_gyro_that_saturates(swung):
 
     run = track(swung[0], during(swung[1], 0, 999, clipped))
     assert run.errors_m.max() < 0.05
-    assert "IMU saturated" in " ".join(findings(run.estimates))
+    assert "IMU saturated" in " ".join(findings(run.log))
     assert not track(*swung).health("imu_saturated").any()
 
 
@@ -148,8 +148,8 @@ def test_a_covered_lidar_coasts_and_locks_on_again(lap):
     assert np.flatnonzero(~run.health("tracking")).tolist() == list(range(40, 70))
     assert run.errors_m.max() < 0.2
     assert run.errors_m[70:].max() < 0.01
-    assert believed(run.estimates).all()
-    assert verdict(run.estimates).startswith("Usable")
+    assert believed(run.log.rows).all()
+    assert verdict(run.log).startswith("Usable")
 
 
 def test_a_gap_in_both_sensors(lap):
@@ -181,8 +181,8 @@ def test_a_parked_robot_is_found_again_after_its_clock_has_stepped_by_years():
 )
 def test_a_robot_carried_off_is_lost_and_says_so(lap, elsewhere):
     run = track(lap[0], lap[1][:50] + list(replace(lap[0], **elsewhere).captures())[50:])
-    assert lost_at(run.estimates) == believed(run.estimates).sum() == 50
-    assert verdict(run.estimates).startswith("Incomplete: tracking was lost 4.9 s into the drive")
+    assert lost_at(run.log.rows) == believed(run.log.rows).sum() == 50
+    assert verdict(run.log).startswith("Incomplete: tracking was lost 4.9 s into the drive")
 
 
 @pytest.mark.parametrize("roll_deg", [40, 90, 180])
@@ -192,7 +192,7 @@ def test_a_wrong_extrinsic_never_passes_for_good(swung, roll_deg):
         return replace(capture, rig=replace(capture.rig, T_base_imu=capture.rig.T_base_imu @ turn))
 
     run = track(swung[0], during(swung[1], 0, 999, remounted))
-    assert verdict(run.estimates).startswith(("Poor", "Incomplete"))
+    assert verdict(run.log).startswith(("Poor", "Incomplete"))
 
 
 def test_a_slightly_wrong_extrinsic_is_refined(swung):
@@ -214,7 +214,7 @@ def test_a_lidar_that_is_always_covered_is_an_error(lap):
 def test_every_sweep_of_a_very_short_drive_gets_a_pose(lap, sweeps):
     run = track(lap[0], lap[1][:sweeps])
     assert len(run.results) == sweeps
-    assert verdict(run.estimates).startswith("Incomplete" if sweeps < 5 else "Good")
+    assert verdict(run.log).startswith("Incomplete" if sweeps < 5 else "Good")
 
 
 def test_a_prediction_that_the_next_lock_belies_is_left_out():
@@ -225,7 +225,7 @@ def test_a_prediction_that_the_next_lock_belies_is_left_out():
 
     run = track(drive, during(list(drive.captures()), 20, 35, kicked))
     assert run.errors_m.max() > 5
-    assert run.errors_m[believed(run.estimates)].max() < 0.01
+    assert run.errors_m[believed(run.log.rows)].max() < 0.01
     assert run.health("tracking")[-15:].all()
 
 
@@ -233,4 +233,4 @@ def test_an_accelerometer_of_the_other_sign_never_passes_for_good(lap):
     def negated(capture):
         return replace(capture, imu=replace(capture.imu, accel_m_s2=-capture.imu.accel_m_s2))
 
-    assert "mirrored" in verdict(track(lap[0], during(lap[1][:20], 0, 20, negated)).estimates)
+    assert "mirrored" in verdict(track(lap[0], during(lap[1][:20], 0, 20, negated)).log)

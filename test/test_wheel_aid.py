@@ -39,6 +39,12 @@ def test_wheels_give_the_speed_that_a_bare_tunnel_hides(tunnel, scale):
     assert way_m(track(drive, captures)) < true_m / 2
 
 
+def test_the_imu_finds_the_scale_of_wheels_that_the_lidar_never_checks():
+    drive = Drive(6.0, room(-300, -2, 300, 2), route(x=lambda t: 2 * (np.clip(t - 1.5, 0, None) ** 3) / (1 + t)))
+    run = track(drive, with_wheels(drive, list(drive.captures()), 1.04))
+    assert way_m(run) == pytest.approx(np.ptp(run.T_world_base[10:, 0, 3]), rel=0.01)
+
+
 def test_wheels_change_nothing_where_the_lidar_sees_enough():
     drive = Drive(2.5)
     captures = list(drive.captures())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lingbot_map.export.logbook import Logbook
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.odometry.stage import Odometry
 from lingbot_map.preprocess.stage import Preprocess
@@ -20,6 +21,10 @@ class Run:
     @property
     def estimates(self):
         return [each.estimate for each in self.results]
+
+    @property
+    def log(self):
+        return Logbook(self.estimates)
 
     def health(self, name):
         return np.array([getattr(each.health, name) for each in self.estimates])

@@ -14,7 +14,6 @@ from lingbot_map.records.drawn import Drawn
 from lingbot_map.records.mapping import Grid
 from lingbot_map.records.project import Project
 from lingbot_map.records.status import StageStatus
-from lingbot_map.records.tracking import Estimate
 from lingbot_map.result_folder import Fingerprint, drafted, fingerprint, result_files
 from lingbot_map.settings import Settings
 
@@ -30,7 +29,7 @@ class Keeper:
             self.export.begin_drive()
             self._alone = Export(settings)
         self.meter = Meter("export", list)  # the stage adds its own warnings when it saves
-        self.estimates: list[Estimate] = []
+        self.log = self.export.log
         self.version = self.saved_version = 0
         self._statuses: Sequence[StageStatus] = ()
         self._grid: tuple[int, Grid | None] = 0, None  # with its version
@@ -41,7 +40,6 @@ class Keeper:
         self._statuses = statuses
         self.version = next(VERSIONS)
         if drawn is not None:
-            self.estimates += drawn.estimates
             for estimate in drawn.estimates:
                 self.meter.sweep(self.export.add_estimate, estimate)
             for keyframe in drawn.keyframes:
@@ -66,7 +64,7 @@ class Keeper:
 
     def save(self, folder: Path) -> str:
         """Replace this map's last save, or move another result aside. Returns a sentence that says so."""
-        if not self.estimates:
+        if not self.log:
             raise InputError("No sweep has been placed yet, so there is nothing to save. See /diagnostics for why.")
         is_own = fingerprint(folder) == self._saved
         with drafted(folder, self._saved, updated=PROJECT_FILE) as draft:
@@ -82,4 +80,4 @@ class Keeper:
                 file.unlink()
             with suppress(OSError):
                 (folder / UNPLACED).rmdir()
-        return f"Saved {len(self.estimates)} sweeps in {folder}. {verdict(self.estimates)}"
+        return f"Saved {len(self.log)} sweeps in {folder}. {verdict(self.log)}"

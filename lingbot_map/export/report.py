@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import fields
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ import numpy as np
 from lingbot_map import __version__
 from lingbot_map.arrays import Floats, Ints
 from lingbot_map.export.findings import failure, findings, remarks, verdict
+from lingbot_map.export.logbook import HEALTH, VECTORS, Logbook
 from lingbot_map.export.report_figures import bar_chart, line_chart, map_figure
 from lingbot_map.formats.atomic import atomic_write
 from lingbot_map.records.mapping import Grid
 from lingbot_map.records.status import StageStatus
-from lingbot_map.records.tracking import Estimate, Health
 
 UNPLACED = "Incomplete: a drive has found no place in the map, and is not part of it."
 STYLE = """
@@ -35,7 +34,7 @@ figcaption { font-size: 14px }
 
 def write_report(
     folder: Path,
-    estimates: Sequence[Estimate],
+    log: Logbook,
     T_map_base: Floats,
     drives: Ints,
     grid: Grid | None,
@@ -43,7 +42,7 @@ def write_report(
     loops: int,
 ) -> None:
     """Write both reports of a run that has at least one sweep. A sweep with no pose in the map has NaN."""
-    summary = _summary(estimates, _length_m(T_map_base, drives), statuses, loops)
+    summary = _summary(log, _length_m(T_map_base, drives), statuses, loops)
     if not set(drives[np.isfinite(T_map_base[:, 0, 0])]) >= set(drives):
         summary.update(verdict=UNPLACED, failed=True)
     T_map_base = _held(T_map_base)
@@ -51,7 +50,7 @@ def write_report(
     with atomic_write(folder / "report.json") as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
     with atomic_write(folder / "report.html") as file:
-        file.write(_page(summary, estimates, T_map_base, grid).encode(errors="replace"))
+        file.write(_page(summary, log, T_map_base, grid).encode(errors="replace"))
 
 
 def _held(poses: Floats) -> Floats:
@@ -67,30 +66,28 @@ def _length_m(T_map_base: Floats, drives: Ints) -> float:
     return float(steps_m[np.diff(drives[is_known]) == 0].sum())
 
 
-def _summary(
-    estimates: Sequence[Estimate], length_m: float, statuses: Sequence[StageStatus], loops: int
-) -> dict[str, Any]:
-    sweeps = max([len(estimates), *(status.sweeps for status in statuses)])
+def _summary(log: Logbook, length_m: float, statuses: Sequence[StageStatus], loops: int) -> dict[str, Any]:
+    sweeps = max([len(log), *(status.sweeps for status in statuses)])
     cut_short = any(status.cut_short for status in statuses)
     return {
         "version": __version__,
-        "base_frame": estimates[-1].base_frame,
-        "lidar_frame": estimates[-1].lidar_frame,
-        "T_base_lidar": estimates[-1].T_base_lidar.round(9).tolist(),
+        "base_frame": log.last.base_frame,
+        "lidar_frame": log.last.lidar_frame,
+        "T_base_lidar": log.last.T_base_lidar.round(9).tolist(),
         "sweeps": sweeps,
-        "sweeps_used": sum(bool(estimate.health.tracking) for estimate in estimates),
-        "duration_s": round((estimates[-1].stamp_ns - estimates[0].stamp_ns) * 1e-9, 3),
+        "sweeps_used": int(log.rows["tracking"].sum()),
+        "duration_s": round(int(log.rows["stamp_ns"][-1] - log.rows["stamp_ns"][0]) * 1e-9, 3),
         "path_length_m": round(length_m, 3),
         "loop_closures": loops,
-        "visual_residuals_per_sweep": round(float(np.mean([each.health.visual_residuals for each in estimates])), 1),
+        "visual_residuals_per_sweep": round(float(log.rows["visual_residuals"].mean()), 1),
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
-        "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(estimates)],
-        "verdict": verdict(estimates, cut_short),
-        "failed": failure(estimates, cut_short) is not None,
+        "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(log)],
+        "verdict": verdict(log, cut_short),
+        "failed": failure(log, cut_short) is not None,
     }
 
 
-def _page(summary: dict[str, Any], estimates: Sequence[Estimate], T_map_base: Floats, grid: Grid | None) -> str:
+def _page(summary: dict[str, Any], log: Logbook, T_map_base: Floats, grid: Grid | None) -> str:
     facts = {
         "Sweeps used": f"{summary['sweeps_used']} of {summary['sweeps']}",
         "Drive": f"{summary['path_length_m']:.1f} m in {summary['duration_s']:.1f} s",
@@ -99,14 +96,9 @@ def _page(summary: dict[str, Any], estimates: Sequence[Estimate], T_map_base: Fl
     }
     rows = "".join(f"<tr><th>{name}</th><td>{escape(fact)}</td></tr>" for name, fact in facts.items())
     warnings = "".join(f"<li>{escape(warning)}</li>" for warning in summary["warnings"])
-    times_s = np.array([estimate.stamp_ns - estimates[0].stamp_ns for estimate in estimates]) * 1e-9
-    state = {
-        "height_m": T_map_base[:, 2, 3],
-        "velocity_m_s": [estimate.twist_base[:3] for estimate in estimates],
-        "gyro_bias_rad_s": [estimate.gyro_bias_rad_s for estimate in estimates],
-        "accel_bias_m_s2": [estimate.accel_bias_m_s2 for estimate in estimates],
-    }
-    health = {each.name: [getattr(estimate.health, each.name) for estimate in estimates] for each in fields(Health)}
+    times_s = (log.rows["stamp_ns"] - log.rows["stamp_ns"][0]) * 1e-9
+    state = {"height_m": T_map_base[:, 2, 3]} | {name: log.rows[name] for name in VECTORS[1:]}
+    health = {name: log.rows[name] for name in HEALTH}
 
     def charts(series: dict[str, Any]) -> str:
         return "".join(line_chart(name, times_s, np.array(values, np.float64)) for name, values in series.items())

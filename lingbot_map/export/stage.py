@@ -14,9 +14,11 @@ from lingbot_map.export.atlas import IDENTITY, Atlas, Floor
 from lingbot_map.export.band import with_band
 from lingbot_map.export.course import Course
 from lingbot_map.export.findings import believed
+from lingbot_map.export.logbook import Logbook
+from lingbot_map.export.moving import pieces_of
 from lingbot_map.export.raster import MAX_CELLS, MAX_SIDE, grid_of, with_closed_border
 from lingbot_map.export.report import write_report
-from lingbot_map.export.tile import Tile, moved_cloud
+from lingbot_map.export.tile import Tile, drawn_tile, moved_cloud
 from lingbot_map.export.walls import wall_angle_rad
 from lingbot_map.formats.cloud import write_cloud
 from lingbot_map.formats.map_json import write_map_json
@@ -44,8 +46,7 @@ OPTIONAL_FILES = re.compile(
 class Export:
     def __init__(self, settings: Settings, project: Project | None = None) -> None:
         self._settings = settings
-        self._estimates: list[Estimate] = []
-        self._first = self._shift_ns = 0  # of the drive under way: its first estimate, and what its stamps gain there
+        self.log = Logbook()
         self._course = Course(project.head if project else None)
         self._atlas = Atlas(self._course, project.tiles if project else ())
         self._keyframes = list(project.keyframes if project else ())
@@ -57,16 +58,14 @@ class Export:
         self._course.poses["T_odom_base"][self._doubted()] = np.nan
         self._course.begin_drive()
         self._atlas.begin_drive()
-        self._first = len(self._estimates)
+        self.log.begin_drive()
 
     @property
     def is_placed(self) -> bool:
         return self._course.is_placed
 
     def add_estimate(self, estimate: Estimate) -> None:
-        if self._estimates and len(self._estimates) == self._first:  # in the report, one drive follows another at once
-            self._shift_ns = self._estimates[-1].stamp_ns + 1 - estimate.stamp_ns
-        self._estimates.append(replace(estimate, stamp_ns=estimate.stamp_ns + self._shift_ns))
+        self.log.add(estimate)
         self._course.add(estimate)
 
     def add_map(self, update: MapUpdate) -> None:
@@ -102,14 +101,14 @@ class Export:
 
     def save(self, folder: Path, statuses: Sequence[StageStatus], project_folder: Path | None = None) -> None:
         """Write the result folder. The project may go elsewhere, to bring an earlier save of it up to date."""
-        if not self._estimates:
+        if not self.log:
             raise InputError("There is nothing to save, as no sweep has been placed. Check the cloud and IMU topics.")
         floors = self._atlas.floors()
         T_saved_map = self._T_saved_map(floors)
         T_map_base, grid, written = self._write_map(folder, floors, T_saved_map)
         statuses, loops = self._with_own_warnings(statuses), len(self._course.graph.loop_ends)
-        own = slice(-len(self._estimates), None)  # the sweeps of this run
-        write_report(folder, self._estimates, T_map_base[own], self._course.poses["drive"][own], grid, statuses, loops)
+        own = slice(-len(self.log), None)  # the sweeps of this run
+        write_report(folder, self.log, T_map_base[own], self._course.poses["drive"][own], grid, statuses, loops)
         if self._keyframes:
             written.append(self._writer.write(project_folder or folder, self.project(T_saved_map)))
         _remove_all_but(written, folder)
@@ -124,8 +123,8 @@ class Export:
 
     def _doubted(self) -> Ints:
         """The sweeps whose poses are not worth keeping, counted from the end."""
-        estimates = self._estimates[self._first :]
-        return np.flatnonzero(~believed(estimates)) - len(estimates) if estimates else np.zeros(0, np.int64)
+        rows = self.log.rows_of_drive
+        return np.flatnonzero(~believed(rows)) - len(rows) if len(rows) else np.zeros(0, np.int64)
 
     def _write_map(
         self, folder: Path, floors: list[Floor], T_saved_map: Floats
@@ -236,4 +235,6 @@ def _clouds(floors: list[Floor], T_map_atlas: Floats) -> Iterator[Floats32]:
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     marks = np.full((TILE_CELLS, TILE_CELLS), Mark.DRIVEN, np.uint8)
-    grid_of([Tile((0, 0), 1.0, 0, (0.0, 0.0), 0.0, marks.size, marks, ())], np.eye(4), 1.0)
+    tile = drawn_tile((0, 0), 1.0, 0, (0.0, 0.0), 0.0, marks, np.zeros((1, 4), np.float32))
+    grid_of([tile], np.eye(4), 1.0)
+    pieces_of(tile, pose(np.eye(3), (9.0, 0.0, 0.0)))[0].points()

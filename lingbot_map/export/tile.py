@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lingbot_map.arrays import Bools, Floats, Floats32, Ints
-from lingbot_map.geometry.se3 import pose
+from lingbot_map.jit import lean_kernel
 from lingbot_map.records.colour import COLOUR, has_colours, joined, packed, rgb_of
 from lingbot_map.records.mapping import FREE_MARKS, OCCUPIED_MARKS, SLICE_M, TILE_CELLS, Mark, Marks
 
@@ -105,10 +105,8 @@ class Tile:
         parts = []
         for points, T_atlas_points, is_cut in visit.clouds:
             if T_atlas_points is not None:
-                points = moved_cloud(points, T_atlas_points)
-            if is_cut:
-                x, y = (np.floor(points[:, axis] / (TILE_CELLS * self.cell_m)) for axis in (0, 1))
-                points = points.compress((x == self.place[0]) & (y == self.place[1]), axis=0)
+                square = (*self.place, TILE_CELLS * self.cell_m) if is_cut else None
+                points = moved_cloud(points, T_atlas_points, square)
             parts.append(points)
         return parts[0] if len(parts) == 1 else joined(parts)
 
@@ -135,10 +133,25 @@ def drawn_tile(
     return Tile(place, cell_m, anchor, driven_m, ground_m, int(np.count_nonzero(marks)), marks, visits)
 
 
-def moved_cloud(points: Floats32, T: Floats) -> Floats32:
-    """Intensity and colour stay as they are."""
-    moved = points[:, :COLOUR] @ pose(T[:3, :3]).T.astype(np.float32) + np.append(T[:3, 3], 0.0).astype(np.float32)
-    return np.hstack([moved, points[:, COLOUR:]]) if points.shape[1] > COLOUR else moved
+def moved_cloud(points: Floats32, T: Floats, square: tuple[int, int, float] | None = None) -> Floats32:
+    """Intensity and colour stay as they are. With a square's place and side, only what lands in it is kept."""
+    x, y, side_m = square or (-0.5, -0.5, np.inf)
+    bounds = np.array([x, x + 1, y, y + 1], np.float32) * np.float32(side_m)
+    moved = np.empty(points.shape, np.float32)
+    return moved[: _move(np.require(points, np.float32, ("C", "W")), T.astype(np.float32, order="C"), bounds, moved)]
+
+
+@lean_kernel
+def _move(points: Floats32, T: Floats32, bounds: Floats32, moved: Floats32) -> int:
+    count = 0
+    for i in range(len(points)):
+        x, y, z, row = points[i, 0], points[i, 1], points[i, 2], moved[np.uint64(count)]
+        for axis in range(3):
+            row[axis] = T[axis, 0] * x + T[axis, 1] * y + T[axis, 2] * z + T[axis, 3]
+        for column in range(3, len(row)):
+            row[column] = points[i, column]
+        count += (bounds[0] <= row[0]) & (row[0] < bounds[1]) & (bounds[2] <= row[1]) & (row[1] < bounds[3])
+    return count
 
 
 def _blended(points: Floats32, voxels: Ints) -> Floats32:

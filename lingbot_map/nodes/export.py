@@ -64,7 +64,7 @@ class ExportNode(StageNode):
         finally:
             self._worker.shutdown()
         self._collect()
-        if not self._keeper.estimates:
+        if not self._keeper.log:
             self.get_logger().warning("No sweep was placed, so there is no map to save.")
         elif self._keeper.saved_version != self._keeper.version:
             raise InputError(self._save_fault)
@@ -87,7 +87,7 @@ class ExportNode(StageNode):
         if self._jobs:
             return
         keeper = self._keeper
-        is_unsaved = keeper.estimates and keeper.saved_version != keeper.version
+        is_unsaved = keeper.log and keeper.saved_version != keeper.version
         if is_unsaved and monotonic() - self._autosaved_s >= self.settings.live.autosave_s:
             self._autosaved_s = monotonic()
             self._later(self._save, keeper, self._folder)
@@ -103,7 +103,7 @@ class ExportNode(StageNode):
             response = Trigger.Response(success=True, message=keeper.save(folder))
         except InputError as fault:
             response = Trigger.Response(success=False, message=str(fault))
-        self._save_fault = "" if response.success or not keeper.estimates else response.message
+        self._save_fault = "" if response.success or not keeper.log else response.message
         return response
 
     def _save_aloud(self, keeper: Keeper, folder: Path) -> Trigger.Response:
@@ -116,5 +116,5 @@ class ExportNode(StageNode):
 
     def _save_finished(self, keeper: Keeper) -> None:
         """This map will not be tried again, so if its folder fails, any other is better than none."""
-        if keeper.estimates and not self._save_aloud(keeper, self._folder).success:
+        if keeper.log and not self._save_aloud(keeper, self._folder).success:
             self._save_aloud(keeper, Path(gettempdir()) / strftime("lingbot_map_rescued_%Y-%m-%d-%H%M%S"))

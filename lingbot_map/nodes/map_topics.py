@@ -67,11 +67,11 @@ class MapTopics:
     def refresh(self, keeper: Keeper, is_final: bool) -> None:
         """Publish the views that are due. With `is_final` all are, as no more changes are to be expected."""
         for view in self._views:
-            is_wanted = keeper.estimates and (view.audience is None or view.audience.get_subscription_count())
+            is_wanted = keeper.log and (view.audience is None or view.audience.get_subscription_count())
             if is_wanted and view.version != keeper.version and (is_final or monotonic() >= view.due_s):
                 start_s = thread_time()
                 if (built := view.build(keeper)) is not None:
-                    view.publish(built, keeper.estimates[-1].stamp_ns)
+                    view.publish(built, keeper.log.last.stamp_ns)
                     view.due_s = monotonic() + max(view.period_s, (thread_time() - start_s) / CPU_SHARE)
                 view.version = keeper.version
 

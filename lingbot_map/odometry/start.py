@@ -161,9 +161,8 @@ def _upright_guess(capture: Capture) -> Belief:
     up_base = R_base_imu @ imu.accel_m_s2.mean(axis=0) if len(imu.stamps_ns) else -DOWN
     R_odom_base = so3.exp(so3.rotvec_between(up_base, -DOWN))
     mount = T_imu_lidar[:3, :3].copy(), T_imu_lidar[:3, 3].copy()
-    state = State(
-        R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu, *mount, zero, zero, zero, DOWN, zero, zero
-    )
+    place = R_odom_base @ rig.T_base_imu[:3, 3], R_odom_base @ R_base_imu
+    state = State(*place, *mount, zero, zero, zero, DOWN, zero, zero, wheel_error=np.zeros(1))
     return Belief(capture.sweep.stamp_ns, state, np.zeros((SIZE, SIZE)), zero)
 
 

@@ -13,13 +13,13 @@ from lingbot_map.jit import lean_kernel, step
 GRAVITY_M_S2 = 9.80665
 DOWN = np.array([0.0, 0.0, -GRAVITY_M_S2])
 
-# The first 23 error coordinates last. The rate error and its slope are drawn afresh for each sweep.
+# The rate error and its slope are drawn afresh for each sweep. The other error coordinates last.
 POSITION, ROTATION, MOUNT_ROTATION, MOUNT_POSITION, VELOCITY, GYRO_BIAS, ACCEL_BIAS = (
     slice(start, start + 3) for start in range(0, 21, 3)
 )
 GRAVITY, RATE_ERROR, RATE_SLOPE = slice(21, 23), slice(23, 26), slice(26, 29)
 POSE, MOUNT = slice(0, 6), slice(6, 12)
-SIZE = 29
+WHEEL_ERROR, SIZE = 29, 30
 
 
 class State(NamedTuple):
@@ -35,6 +35,7 @@ class State(NamedTuple):
     gravity: Floats  # on the sphere S2: only its direction is estimated
     rate_error: Floats  # what to add to the gyro at the stamp, beyond its bias
     rate_slope: Floats  # and how that grew, per second, during the last sweep
+    wheel_error: Floats  # (1,) the share by which the true way is longer than the wheels say
 
     @property
     def T_imu_lidar(self) -> Floats:
@@ -93,6 +94,7 @@ def _add_error(state: State, error: Floats) -> None:
         (state.rate_slope, RATE_SLOPE),
     ):
         set_vector(values, vector(values) + vector(error[part]))
+    state.wheel_error[0] += error[WHEEL_ERROR]
     gravity, tilt = vector(state.gravity), Vector(error[GRAVITY.start], error[GRAVITY.start + 1], 0.0)
     set_vector(state.gravity, so3.turned(diagonal(1.0), gravity_axes(gravity) @ tilt) @ gravity)
 
@@ -111,5 +113,6 @@ def boxminus(state: State, origin: State) -> Floats:
             (so3.rotvec_between(origin.gravity, state.gravity) @ gravity_axes(vector(origin.gravity)))[:2],
             state.rate_error - origin.rate_error,
             state.rate_slope - origin.rate_slope,
+            state.wheel_error - origin.wheel_error,
         ]
     )
