@@ -27,8 +27,6 @@ from lingbot_map.geometry.se3 import pose_from_quat, pose_from_xyz_rpy, transfor
 from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.graph.solver import map_poses
 from lingbot_map.pipeline import Localisation, Pipeline, Recording
-from lingbot_map.pipeline import Localisation, Recording
-from lingbot_map.pipeline import Localisation
 from lingbot_map.planar.poses import matrix_of
 from lingbot_map.planar.search import Field, Window
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN
