@@ -214,7 +214,7 @@ def test_another_site_and_another_sensor_are_refused(saved):
     with pytest.raises(InputError, match="never came to a place"):
         Localisation(Settings(), read_project(saved)).run(Recording(pairs(elsewhere.messages()), is_planar=True))
     with pytest.raises(InputError, match="made with a 2D laser"):
-        Localisation(Settings(), read_project(saved))
+        Localisation(Settings(), read_project(saved)).run(Recording([]))
 
 
 def test_a_bag_of_scans_is_mapped_and_each_pose_has_its_scans_stamp(tmp_path):
