@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from camera_scenes import IN_HALL, SMALL, hall_bag, hall_messages
+from camera_scenes import IN_HALL, SMALL, hall_messages
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.ndimage import gaussian_filter
@@ -17,12 +17,13 @@ from scipy.ndimage import gaussian_filter
 from lingbot_map.records.blank import blank_prepared
 from lingbot_map.records.vision import View
 from lingbot_map.sensors.bag import open_bag
-from lingbot_map.sensors.image import rgb_of
+from lingbot_map.sensors.image import ImageDecoder
 from lingbot_map.sensors.messages import CAMERA_INFO, CLOUD, IMAGE, TF, BrokenMessage
 from lingbot_map.sensors.mounts import Mounts
-from lingbot_map.settings import AdapterSettings, Settings
+from lingbot_map.settings import AdapterSettings, CameraSettings, Settings
 from lingbot_map.simulation.camera import FRAME, Pinhole, image_message
 from lingbot_map.simulation.drive import START_NS
+from lingbot_map.simulation.messages import write_bag
 from lingbot_map.vision import topics
 from lingbot_map.vision.film import Film
 from lingbot_map.vision.joining import Joiner
@@ -30,6 +31,10 @@ from lingbot_map.vision.lens import Lens
 from lingbot_map.vision.stage import Camera
 
 ORANGE = np.broadcast_to(np.array([200, 120, 40], np.uint8), (64, 80, 3))
+
+
+def rgb_of(message):
+    return ImageDecoder().rgb_of(message)
 
 
 def compressed(pixels, kind, form=None):
@@ -59,12 +64,20 @@ def padded():
         padded(),
         compressed(ORANGE, "JPEG", "rgb8; jpeg compressed bgr8"),
         compressed(ORANGE, "PNG"),
+        compressed(ORANGE[..., [0, 1, 2, 0]], "PNG"),
+        compressed(mosaic("rggb").astype(np.uint16) << 4, "PNG", "bayer_rggb16; png compressed bayer_rggb16"),
         compressed(mosaic("grbg"), "PNG", "bayer_grbg8; png compressed bayer_grbg8"),
     ],
     ids=lambda message: getattr(message, "encoding", None) or message.format,
 )
 def test_every_dialect_gives_the_same_colours(message):
     assert_allclose(rgb_of(message), ORANGE.astype(int), atol=3)
+
+
+def test_a_dark_image_of_a_deep_sensor_stays_dark():
+    decoder, deep = ImageDecoder(), ORANGE.astype("<u2")
+    _, dark = (decoder.rgb_of(image_message(each, 1, "rgb16")) for each in (deep << 8, deep << 2))
+    assert_array_equal(dark, ORANGE >> 6)
 
 
 def huge_png(side):
@@ -84,11 +97,13 @@ def huge_png(side):
         (image_message(ORANGE, 1, "32FC1"), "'32FC1' is not known"),
         (SimpleNamespace(format="h264", data=b"\0\0\0\1" * 9), "neither JPEG nor PNG"),
         (SimpleNamespace(format="jpeg", data=compressed(ORANGE, "JPEG").data[:100]), "cut short"),
+        (SimpleNamespace(format="png", data=compressed(ORANGE, "PNG").data[:-80]), "cut short"),
     ],
 )
-def test_a_bad_image_is_refused_with_the_reason(message, words):
+def test_a_bad_image_is_refused_with_the_reason_and_prints_nothing(message, words, capfd):
     with pytest.raises(BrokenMessage, match=words):
         rgb_of(message)
+    assert not capfd.readouterr().err
 
 
 def distorted(xy, model, d):
@@ -138,7 +153,7 @@ def test_topics_are_told_by_their_names():
     assert topics.info_topic_of("/cam/left/image_raw/compressed") == "/cam/left/camera_info"
     assert topics.is_rectified("/zed/image_rect_color") and not topics.is_rectified("/direct/image_raw")
     assert topics.is_depth("/cam/aligned_depth_to_color/image_raw") and topics.is_depth("/color/image/compressedDepth")
-    assert not topics.is_depth("/depth_camera/color/image_raw")
+    assert topics.is_depth("/ouster/nearir_image") and not topics.is_depth("/depth_camera/color/image_raw")
 
 
 def images():
@@ -180,6 +195,15 @@ def test_a_useless_image_gives_no_feature_and_no_picture(spoilt, words):
     assert len(view.ids) == 0 and view.picture is None and words in camera.warnings()[0]
 
 
+def test_no_feature_is_followed_through_the_noise_of_a_dark_place():
+    camera, noise = new_camera(), gaussian_filter(np.random.default_rng(0).normal(25, 20, (2, 180, 240)), (0, 0.7, 0.7))
+    first, second = (
+        camera.add(image_message(each.clip(0).astype(np.uint8), START_NS + number * 10**8, "mono8"))
+        for number, each in enumerate(noise)
+    )
+    assert len(first.ids) > 50 and len(np.intersect1d(first.ids, second.ids)) < 2
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -194,10 +218,11 @@ def test_a_useless_calibration_is_named(changes, words):
     assert camera.add(images()[0]) is None and words in camera.warnings()[0]
 
 
-def film_through(folder, alter):
-    """The number of views, and the warnings."""
-    with open_bag(hall_bag(folder, lambda each: each.msgtype != CLOUD and alter(each)), AdapterSettings()) as bag:
-        film, views = Film(bag, Settings()), 0
+def film_through(folder, alter=lambda each: each, others=(), **settings):
+    """The number of views, and the warnings. `others` are recorded too."""
+    write_bag(folder, [*filter(None, (alter(each) for each in hall_messages() if each.msgtype != CLOUD)), *others])
+    with open_bag(folder, AdapterSettings()) as bag:
+        film, views = Film(bag, Settings(camera=CameraSettings(**settings))), 0
         for stamp_ns in START_NS + np.arange(1, 26) * 100_000_000:
             prepared = blank_prepared(int(stamp_ns))
             capture = replace(prepared.capture, sweep=replace(prepared.capture.sweep, frame="velodyne"))
@@ -211,6 +236,10 @@ def restamped(each, shift_s):
     return each._replace(message=image_message(rgb_of(each.message), each.arrival_ns + shift_s * 10**9))
 
 
+def changed(each, msgtype, **fields):
+    return each._replace(message=replace(each.message, **fields)) if each.msgtype == msgtype else each
+
+
 @pytest.mark.parametrize(
     ("alter", "words"),
     [
@@ -218,6 +247,8 @@ def restamped(each, shift_s):
         (lambda each: (each.msgtype != TF or len(each.message.transforms) > 1) and each, f"links its frame '{FRAME}'"),
         (lambda each: restamped(each, 3600), "+3599.9 s from the LiDAR's"),
         (lambda each: restamped(each, -3600), "Stamp both by one clock"),
+        (lambda each: changed(each, CAMERA_INFO, k=np.zeros(9)), "no calibration: 25. Calibrate"),
+        (lambda each: changed(each, IMAGE, encoding="nv12"), "Have the driver give rgb8"),
     ],
 )
 def test_what_a_camera_lacks_is_said_in_one_line(tmp_path, alter, words):
@@ -225,10 +256,35 @@ def test_what_a_camera_lacks_is_said_in_one_line(tmp_path, alter, words):
     assert views == 0 and words in warning
 
 
+@pytest.mark.parametrize("setting", ["image_topic", "info_topic"])
+def test_a_named_topic_that_is_missing_costs_only_the_camera(tmp_path, setting):
+    views, (warning,) = film_through(tmp_path / "bag", **{setting: "/gone"})
+    assert views == 0 and f"Use --set camera.{setting}=/camera/" in warning
+
+
+def test_of_several_cameras_a_calibrated_one_is_taken_and_a_mere_image_is_not_offered(tmp_path):
+    info, image = [each for each in hall_messages() if each.msgtype in (CAMERA_INFO, IMAGE)][:2]
+    others = [
+        image._replace(topic="/annotated/image"),
+        image._replace(topic="/back/image_raw"),
+        changed(info, CAMERA_INFO, k=np.zeros(9))._replace(topic="/back/camera_info"),
+    ]
+    views, (warning,) = film_through(tmp_path / "bag", others=others)
+    assert views == 25 and warning.endswith("For another: --set camera.image_topic=/back/image_raw")
+
+
+def test_a_camera_may_change_its_size_along_with_its_info(tmp_path):
+    def cropped(each):
+        is_later = each.arrival_ns > START_NS + 10**9
+        return changed(changed(each, IMAGE, height=140), CAMERA_INFO, height=140) if is_later else each
+
+    assert film_through(tmp_path / "bag", cropped) == (25, [])
+
+
 def test_without_opencv_the_cure_is_named(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "lingbot_map.vision.stage")
     monkeypatch.setitem(sys.modules, "cv2", None)
-    assert film_through(tmp_path / "bag", lambda each: each) == (0, [topics.NO_OPENCV])
+    assert film_through(tmp_path / "bag") == (0, [topics.NO_OPENCV])
 
 
 def test_one_stamp_from_the_future_costs_one_image(tmp_path):

@@ -22,6 +22,7 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "yuyv": (2, 1, cv2.COLOR_YUV2RGB_YUY2),
     "8uc1": (1, 1, cv2.COLOR_GRAY2RGB),
     "8uc3": (3, 1, cv2.COLOR_BGR2RGB),
+    "8uc4": (4, 1, cv2.COLOR_BGRA2RGB),
 } | {
     f"{name}{8 * size}": (channels, size, conversion)
     for size in (1, 2)
@@ -39,49 +40,60 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
 }
 
 
-def rgb_of(message: Message) -> Pixels:
-    """(height, width, 3). Raises BrokenMessage, and for an image that is too large, before it is unpacked."""
-    data = np.frombuffer(message.data, np.uint8)
-    try:
-        return _unpacked(data, message.format) if hasattr(message, "format") else _converted(data, message)
-    except cv2.error as error:
-        raise BrokenMessage(GARBLED) from error
+class ImageDecoder:
+    """Of one camera's images. A sensor fills 10, 12 or all of 16 bits, which only the brightest image so far tells."""
+
+    def __init__(self) -> None:
+        self._bits = 10
+
+    def rgb_of(self, message: Message) -> Pixels:
+        """(height, width, 3). Raises BrokenMessage, and for an image that is too large, before it is unpacked."""
+        pixels, conversion = _unpacked(message) if hasattr(message, "format") else _raw(message)
+        if pixels.itemsize > 1:
+            self._bits = max(self._bits, int(pixels.max()).bit_length())
+            pixels = (pixels >> self._bits - 8).astype(np.uint8)
+        try:
+            return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+        except cv2.error as error:
+            raise BrokenMessage(GARBLED) from error
 
 
-def _converted(data: Pixels, message: Message) -> Pixels:
+def _raw(message: Message) -> tuple[np.ndarray, int | None]:
+    """An Image's pixels, and their conversion."""
     if message.encoding.lower() not in ENCODINGS:
         raise BrokenMessage(f"their encoding {message.encoding[:40]!r} is not known; have the driver give rgb8")
     channels, size, conversion = ENCODINGS[message.encoding.lower()]
     _check_size(message.width, message.height)
-    row_bytes = message.width * channels * size
+    data, row_bytes = np.frombuffer(message.data, np.uint8), message.width * channels * size
     if message.step < row_bytes or len(data) < message.height * message.step:
         raise BrokenMessage(GARBLED)
     rows = np.ascontiguousarray(data[: message.height * message.step].reshape(message.height, -1)[:, :row_bytes])
-    if size == 2:  # sensors fill 10, 12 or all 16 bits
-        deep = rows.view(">u2" if message.is_bigendian else "<u2")
-        rows = (deep >> max(int(deep.max()).bit_length() - 8, 2)).astype(np.uint8)
-    pixels = rows.reshape(message.height, message.width, channels)
-    return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+    levels = rows.view(f"{'>' if message.is_bigendian else '<'}u{size}")
+    return levels.reshape(message.height, message.width, channels), conversion
 
 
-def _unpacked(data: Pixels, form: str) -> Pixels:
-    """`form` is such as "jpeg", or "bayer_rggb8; png compressed bayer_rggb8"."""
+def _unpacked(message: Message) -> tuple[np.ndarray, int | None]:
+    """The same of a CompressedImage, whose format is such as "jpeg" or "bayer_rggb8; png compressed bayer_rggb8".
+
+    Pillow reads it, as OpenCV would print a line for each damaged image.
+    """
     try:
         with catch_warnings():
             simplefilter("ignore")
-            _check_size(*Image.open(BytesIO(data.data), formats=["JPEG", "PNG"]).size)
+            image = Image.open(BytesIO(message.data), formats=["JPEG", "PNG"])
+            _check_size(*image.size)
+            image.load()  # as an array, an older Pillow would swallow the error
+            pixels = np.asarray(image if image.mode in ("RGB", "L", "I", "I;16") else image.convert("RGB"))
     except Image.DecompressionBombError as error:
         raise BrokenMessage(TOO_LARGE) from error
     except UnidentifiedImageError as error:
         raise BrokenMessage("they are neither JPEG nor PNG; record one of those, or the raw topic") from error
-    except (OSError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         raise BrokenMessage(GARBLED) from error
-    encoding = form.split(";")[0].strip().lower()
-    mosaic = ENCODINGS[encoding][2] if encoding.startswith("bayer") and encoding in ENCODINGS else None
-    pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    if pixels is None:
-        raise BrokenMessage(GARBLED)
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.ndim == 3 else mosaic or cv2.COLOR_GRAY2RGB))
+    if pixels.ndim == 3:
+        return pixels, None
+    encoding = message.format.split(";")[0].strip().lower()
+    return pixels, ENCODINGS[encoding if encoding.startswith("bayer") and encoding in ENCODINGS else "mono8"][2]
 
 
 def _check_size(width: int, height: int) -> None:

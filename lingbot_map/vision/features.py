@@ -21,6 +21,8 @@ FLOW: dict[str, Any] = {
 }
 LEVELS, LEVELS_BACK = 4, 1
 ROUND_TRIP_PX, EPIPOLAR_PX = 0.7, 1.5
+ALIKE = 0.6  # the least correlation of a feature's two patches. Flow finds a way there and back in pure noise too
+PATCH_PX = np.arange(-6, 7, 2)
 FEWEST_FOR_RANSAC = 15
 
 
@@ -47,6 +49,7 @@ class Features:
         back, found_back, _ = flow(grey, before, ahead, self.pixels.copy(), maxLevel=LEVELS_BACK, **FLOW)
         is_kept = (found & found_back).ravel().astype(bool) & (np.hypot(*(back - self.pixels).T) < ROUND_TRIP_PX)
         is_kept &= _is_inside(ahead, grey)
+        is_kept[is_kept] = _correlations(_patches(before, self.pixels[is_kept]), _patches(grey, ahead[is_kept])) > ALIKE
         xy_before, self._flow, self.pixels = self.xy[is_kept], ahead - self.pixels, ahead
         self._keep(is_kept)
         self.xy, self.pixel_size = lens.rays(self.pixels)
@@ -94,6 +97,17 @@ class Features:
 
 def _is_inside(pixels: Floats32, grey: Pixels) -> Bools:
     return np.minimum(pixels, np.subtract(grey.shape[::-1], pixels)).min(axis=1) > MARGIN_PX
+
+
+def _patches(grey: Pixels, pixels: Floats32) -> Floats:
+    """A row of the grey levels round each pixel, less their mean."""
+    x, y = np.rint(pixels).astype(np.int64).T
+    levels = grey.take((y * grey.shape[1] + x)[:, None] + (PATCH_PX[:, None] * grey.shape[1] + PATCH_PX).ravel())
+    return levels - levels.mean(axis=1, keepdims=True)
+
+
+def _correlations(a: Floats, b: Floats) -> Floats:
+    return (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1) + 1e-9)
 
 
 def _share_a_motion(before: Floats, after: Floats, pixel_size: Floats) -> Bools:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lingbot_map.records.vision import Pixels, View
-from lingbot_map.sensors.image import GARBLED, rgb_of
+from lingbot_map.sensors.image import GARBLED, ImageDecoder
 from lingbot_map.sensors.messages import BrokenMessage, Message, frame_name, stamp_ns_of
 from lingbot_map.vision.features import Features
 from lingbot_map.vision.lens import Lens
@@ -24,7 +24,7 @@ class Camera:
         self.info: Message | None = None  # the latest CameraInfo
         self._is_rectified = is_rectified
         self._lens: tuple[object, Lens] | None = None  # after what it was made from
-        self._features = Features()
+        self._decoder, self._features = ImageDecoder(), Features()
         self._half: Pixels = np.zeros((0, 0), np.uint8)  # the latest image, grey and at half its size
         self._image_ns = self._view_ns = self._picture_ns = 0
         self._sharpness = 0.0  # fine detail over coarse, as a running mean
@@ -39,14 +39,13 @@ class Camera:
                 raise BrokenMessage("no CameraInfo had come; have the driver publish one, or set camera.info_topic")
             if 0 <= (stamp_ns := stamp_ns_of(message)) - self._image_ns < IMAGE_NS:
                 return None
-            return self.look(
-                stamp_ns, frame_name(message.header.frame_id or self.info.header.frame_id), rgb_of(message)
-            )
+            frame = frame_name(message.header.frame_id or self.info.header.frame_id)
+            return self._look(stamp_ns, frame, self._decoder.rgb_of(message))
         except BrokenMessage as fault:
             self._skipped[str(fault)] += 1
             return None
 
-    def look(self, stamp_ns: int, frame: str, rgb: Pixels) -> View | None:
+    def _look(self, stamp_ns: int, frame: str, rgb: Pixels) -> View | None:
         """The work on a decoded image."""
         lens, features = self._lens_for(rgb), self._features
         rgb = lens.shrunk(rgb)
@@ -71,11 +70,12 @@ class Camera:
         return View(stamp_ns, frame, lens.T_frame_camera, features.ids, features.xy, features.pixel_size, picture)
 
     def warnings(self) -> list[str]:
-        return [f"Images skipped because {reason}: {count}." for reason, count in self._skipped.most_common(5)]
+        return [_sentence(fault, count) for fault, count in self._skipped.most_common(5)]
 
     def _lens_for(self, rgb: Pixels) -> Lens:
         info: Message = self.info
-        key = rgb.shape, np.concatenate([info.k, info.d, info.p, [info.roi.x_offset, info.roi.y_offset]]).tobytes()
+        region = info.width, info.height, info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
+        key = rgb.shape, region, np.concatenate([info.k, info.d, info.p]).tobytes()
         if self._lens is None or self._lens[0] != key:
             self._lens = key, Lens(info, rgb.shape[1], rgb.shape[0], self._is_rectified)
             self._features.forget()
@@ -92,6 +92,12 @@ class Camera:
         usual = self._sharpness or sharpness
         self._sharpness = usual + MEMORY * (min(sharpness, 1.0) - usual)
         return "they were blurred" if sharpness < BLURRED * min(usual, 1.0) else ""
+
+
+def _sentence(fault: str, count: int) -> str:
+    """A fault is a cause, and may have a cure after a semicolon."""
+    cause, _, cure = fault.partition("; ")
+    return f"Images skipped because {cause}: {count}." + (f" {cure[0].upper()}{cure[1:]}." if cure else "")
 
 
 def _detail(grey: np.ndarray) -> float:

@@ -19,8 +19,12 @@ def is_rectified(image_topic: str) -> bool:
 
 
 def is_depth(image_topic: str) -> bool:
-    """A depth camera's namespace may have the word too, but its colour topic then says what it is."""
-    return bool(re.search(r"(depth|disparity)(?!.*/(rgb|colou?r)/)", image_topic.lower()))
+    """Or one of the panoramas that an Ouster's driver makes of its sweeps.
+
+    A depth camera's namespace may have the word too, but its colour topic then says what it is.
+    """
+    depth, panorama = r"(depth|disparity)(?!.*/(rgb|colou?r)/)", r"(range|signal|reflec|nearir|intensity|ambient)_image"
+    return bool(re.search(f"{depth}|{panorama}", image_topic.lower()))
 
 
 def preference(image_topic: str) -> tuple[bool, bool, str]:

@@ -12,14 +12,14 @@ from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.moving_sweep import MovingSweep
 from lingbot_map.odometry.prediction import Inputs
-from lingbot_map.odometry.state import POSITION, Belief, boxplus
-from lingbot_map.odometry.visual.consensus import consensus
+from lingbot_map.odometry.state import POSITION, Belief
 from lingbot_map.odometry.visual.credit import Credit
 from lingbot_map.odometry.visual.exposure import camera_pose
-from lingbot_map.odometry.visual.flying_start import with_any_speed
+from lingbot_map.odometry.visual.flying_start import at_any_speed, needs_any_speed
 from lingbot_map.odometry.visual.influence import NO_INFLUENCE
 from lingbot_map.odometry.visual.passage import Passage, passage_between
-from lingbot_map.odometry.visual.reprojection import Reprojection, planes_of
+from lingbot_map.odometry.visual.proposal import Proposal, proposal
+from lingbot_map.odometry.visual.reprojection import planes_of
 from lingbot_map.odometry.visual.tracks import SPAN, Batch, Tracks
 from lingbot_map.odometry.visual.window import DELAY, ZOOM, empty_window
 from lingbot_map.records.tracking import Health
@@ -29,8 +29,10 @@ JITTER = np.repeat([0.003, 0.001], 3)  # m and rad by which an image's pose is i
 OLDEST_S = 0.4  # of a view
 LONGEST_GAP_NS = 1_000_000_000  # between two views of one window
 BARE = 0.5  # the degeneracy of a place that hides motion
-START_NS, FEWEST_PLANES = 550_000_000, 3  # for so long may the speed be anything, if so many depths give it
+START_NS, LATEST_START_NS = 550_000_000, 1_500_000_000  # for so long may the speed be anything; if no view has fitted
+YOUNG_NS = 950_000_000  # for so long is the map a few rings, which seem firm anywhere and hold the robot back
 MOVING_M_S = 0.1
+AT_ODDS = 1.5  # standard deviations between the speeds with and without the camera
 JERK_M, JERK_SIGMAS = 0.03, 3.0
 LATELY_NS = 550_000_000  # since the place was bare and the camera fitted: for so long may it overrule the LiDAR
 
@@ -48,7 +50,8 @@ class Fusion:
         self._imu, self._waiting = ImuHistory(), list[View]()
         self._views_ns = deque([0], maxlen=SPAN + 1)
         self._start_ns, self._known_ns = belief.stamp_ns, 0  # when the speed was last known without the camera
-        self._bare_ns, self._fused_ns, self._was_tracking = 0, 0, False
+        self._bare_ns = self._fused_ns = 0  # when the place was last bare, and when a view last moved the filter
+        self._was_tracking = self._doubts_lens = False
 
     def update(self, belief: Belief, sweep: MovingSweep, local_map: LocalMap, health: Health) -> Fused:
         """`belief` is what the other sensors have made of the one that this returned last."""
@@ -111,7 +114,7 @@ class Fusion:
         return self._tracks.add(view)
 
     def _judge(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
-        if not len(batch.anchors):
+        if not len(batch.anchors) or (is_firm and self._belief.stamp_ns - self._start_ns < YOUNG_NS):
             return 0
         residuals = 0
         with suppress(np.linalg.LinAlgError):  # no image is worth the map
@@ -120,30 +123,30 @@ class Fusion:
         if is_firm or not is_moving:
             self._known_ns = self._belief.stamp_ns
         surprise = self._influence.surprise((self._belief.stamp_ns - self._known_ns) * 1e-9) if self._known_ns else 0.0
+        self._doubts_lens = not is_firm and (self._doubts_lens or surprise > AT_ODDS)
         if self.credit.fails_probation(residuals > 0, surprise, is_moving):
             self._belief = self._influence.undone(self._belief)
             self.window, self._tracks, self._influence = empty_window(), Tracks(), NO_INFLUENCE
         return residuals
 
     def _fuse(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
-        """Returns the number of reprojections that moved the filter.
+        """Returns the number of reprojections that moved the filter."""
+        proposed = self._proposal(batch, local_map, is_firm)
+        if proposed is None or not self.credit.allows(proposed.is_inlier, proposed.window.calibration):
+            return 0
+        self._belief, self.window, self._fused_ns = proposed.belief, proposed.window, proposed.belief.stamp_ns
+        self._influence = self._influence.plus(proposed.error, proposed.lost)
+        return proposed.residuals
 
-        Along a tunnel a longer lens looks like a higher speed, and noise would drive both. So there the lens is held.
+    def _proposal(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> Proposal | None:
+        """Along a tunnel a longer lens looks like a higher speed, and noise would drive both.
+
+        So there the lens is held, unless the speed that it gives is at odds with the IMU's.
         """
-        belief, window = self._belief, self.window if is_firm else self.window.unlinked_zoom()
-        if not is_firm and belief.stamp_ns - self._start_ns < START_NS:
-            times_s = (np.array([*self._views_ns, belief.stamp_ns]) - self._start_ns) * 1e-9
-            belief, window = with_any_speed(belief, window, times_s[-len(window.T_odom_camera) - 1 :])
-        planes, sightings = planes_of(batch, window, local_map), batch.is_seen.sum(axis=1)
-        if belief is not self._belief and np.isfinite(planes.sigmas_m).sum() < FEWEST_PLANES:
-            return 0
-        pull, gained, is_inlier = consensus(window, Reprojection(batch, planes, window, is_firm), sightings)
-        updated = window.updated(pull, gained)
-        if not self.credit.allows(is_inlier, updated.calibration):
-            return 0
-        error, lost = window.link.T @ pull, window.link.T @ gained @ window.link
-        state, covariance = boxplus(belief.state, error), belief.covariance - (lost + lost.T) / 2
-        self._belief = belief._replace(state=state, covariance=covariance)
-        self.window, self._influence = updated, self._influence.plus(error, lost)
-        self._fused_ns = belief.stamp_ns
-        return int((sightings - 1)[is_inlier].sum())
+        belief, window = self._belief, self.window
+        usual = proposal(belief, window, batch, planes_of(batch, window, local_map), is_firm or self._doubts_lens)
+        is_early = belief.stamp_ns - self._start_ns < (START_NS if self._fused_ns else LATEST_START_NS)
+        if is_firm or not is_early or not needs_any_speed(belief, usual):
+            return usual
+        times_s = (np.array([*self._views_ns, belief.stamp_ns]) - self._start_ns) * 1e-9
+        return at_any_speed(belief, window, batch, local_map, times_s[-len(window.T_odom_camera) - 1 :])

@@ -65,7 +65,7 @@ class Window(NamedTuple):
         """Only the calibration."""
         return self.last(0)._replace(link=np.zeros((CALIBRATION, SIZE)))
 
-    def unlinked_zoom(self) -> "Window":
+    def with_zoom_held(self) -> "Window":
         """So that no update of the rest moves it."""
         is_zoom = np.arange(len(self.link)) == ZOOM
         return self._replace(
