@@ -4,6 +4,7 @@ from collections import deque
 from math import hypot
 from typing import TYPE_CHECKING
 
+from lingbot_map.calibration.watch import TURNING_RAD_S
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import Capture
 from lingbot_map.sensors.adapter import Adapter
@@ -17,7 +18,6 @@ if TYPE_CHECKING:  # these are imported at the first doubt, as they bring all of
 
 RECENT = 30  # sweeps from before a doubt that its trial begins with
 YOUNG_SWEEPS, YOUNG_TURNS = 600, 100  # a map with fewer sweeps, or fewer in turns, has not tested the clock yet
-TURNING_RAD_S = 0.15
 RETRY_SWEEPS = 600
 HARMLESS_NS = 30_000_000
 

@@ -7,6 +7,7 @@ from lingbot_map.records.tracking import Estimate
 from lingbot_map.sensors.mounts import LEVEL_COSINE, USUAL_BASE_FRAME
 
 SWEEPS = 10
+TURNING_RAD_S = 0.15  # slower turns hardly test an IMU
 LEVER_M = 2.0  # to count a turn as a shift
 CALM_M, CALM_S = 0.007, 0.004  # the LiDAR corrects a sound IMU by less than this, and the way driven in this time
 BIAS_M_S2 = 0.3  # a larger bias of the accelerometer is likelier to be gravity from a wrong side

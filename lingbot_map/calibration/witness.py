@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from lingbot_map.calibration.comparison import Track
+from lingbot_map.calibration.watch import TURNING_RAD_S
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.quaternion import rotvec
 from lingbot_map.geometry.se3 import inverse
@@ -18,7 +19,6 @@ from lingbot_map.settings import OdometrySettings, PreprocessSettings
 
 MOST_SWEEPS = 600  # that it remembers: over longer, its tilt drifts
 MOVING_M_S, MOVING_RAD_S = 0.05, 0.1
-TURNING_RAD_S = 0.15
 LOST_SWEEPS = 10
 STRIDE = 5  # sweeps over which motion is judged
 LOOSE_RAD_S, LOOSE_M_S2 = 0.01, 1.0  # of the mean reading over a sweep

@@ -17,12 +17,12 @@ from lingbot_map.sensors.bag import Bag
 from lingbot_map.sensors.feed import feed_of
 from lingbot_map.sensors.laser_bag import scan_topic
 from lingbot_map.sensors.mounts import Mounts
+from lingbot_map.sensors.pulse import SLOWEST_IMU_HZ, SLOWEST_LIDAR_HZ
 from lingbot_map.settings import Settings
 
 SURE_RAD, CHECKED_SWEEPS = np.radians(0.7), MOST_SWEEPS - 1
 COVER_M, COVERED_SHARE, SPARSE = 0.8, 0.03, 7  # a covered LiDAR has few of its usual returns from farther away
 ROUGH_S = 0.003  # an offset by the LiDAR alone is no better; `calibrate` sharpens it
-SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,11 @@ from lingbot_map.sensors.laser_bag import USUAL_ODOM_TOPIC
 from lingbot_map.sensors.lidar import Lidar
 from lingbot_map.sensors.messages import CLOUD, IMU, LIDAR_TYPES, TF, Message
 from lingbot_map.sensors.mounts import Mounts
+from lingbot_map.sensors.pulse import SLOWEST_IMU_HZ, SLOWEST_LIDAR_HZ
 from lingbot_map.sensors.wheels import ODOMETRY
 
 USUAL_POINTS_TOPIC, USUAL_IMU_TOPIC = "velodyne_points", "imu/data"
 BATCH_HZ = 55  # how often the IMU is read, and so the rate of the odometry
-SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 APART_S = 2.0  # stamps that differ by more are not of one clock
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from statistics import median
 
 KEPT_STEPS = 15
+SLOWEST_LIDAR_HZ, SLOWEST_IMU_HZ = 4.0, 45.0
 
 
 class Pulse:
