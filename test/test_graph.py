@@ -47,6 +47,19 @@ def test_odometry_that_is_right_is_left_alone():
     assert_array_equal(graph.corrections, 0)
 
 
+def test_the_clouds_that_are_kept_follow_the_area_and_not_the_laps():
+    there_and_back = driven(ring(), (0, 0), (12, 0), (0, 0))
+    span_ns = there_and_back[-1].estimate.stamp_ns - there_and_back[0].estimate.stamp_ns + 10**8
+    sweeps = [
+        replace(each, estimate=replace(each.estimate, stamp_ns=each.estimate.stamp_ns + number * span_ns))
+        for number in range(6)
+        for each in there_and_back
+    ]
+    kept = [len(update.points) > 0 for update in updates_of(sweeps)]
+    assert all(kept[:6])
+    assert sum(kept[len(kept) // 2 :]) <= 2
+
+
 def test_a_place_is_known_from_the_other_side_after_metres_of_drift():
     there = driven(ring(), (12, 0), (0, 0), (0, 20), (36, 20), (36, 0), (20, 0))
     back = driven(ring(), (20, 0), (-0.5, 0.5), yaw_deg=180)

@@ -30,7 +30,7 @@ class Localiser:
 
     def __init__(self, places: Places, graph: PoseGraph) -> None:
         self._places, self._graph = places, graph
-        self._among = np.flatnonzero(np.isfinite(map_poses(graph)[:, 0]))
+        self._among = places.with_clouds(np.flatnonzero(np.isfinite(map_poses(graph)[:, 0])))
         self._T_map_suggested: Floats | None = None  # of the base, until the next sweep says where odometry has it
         self.begin()
 

@@ -42,7 +42,7 @@ class LoopFinder:
         aside_m, drifts = np.hypot(apart[:, 0], apart[:, 1]), DRIFT_AT_ONCE + paths_m[:, None] * DRIFT_PER_M
         in_reach = (aside_m < NEAR_M + drifts[:, 0]) & (apart[:, 2] < NEAR_M / 4 + drifts[:, 1])
         among = np.flatnonzero(in_reach & np.isfinite(paths_m) & (paths_m > LEAST_DETOUR_M + aside_m))
-        if not len(among):
+        if not len(among := self._places.with_clouds(among)):
             return None
 
         def is_possible(keyframe: int, T_map_found: Floats) -> bool:

@@ -22,6 +22,7 @@ SAME_M, SAME_RAD = 1.0, 0.1  # poses that differ by less are one answer
 RIVAL_RATIO, RIVAL_MARGIN = 2.0, 0.01  # any other place must leave this many times as much unexplained, and this more
 NEAR_M = 0.4
 TREES_KEPT = 8
+NO_POINTS: PackedPoints = np.zeros((0, 3), np.int16)
 
 
 class Match(NamedTuple):
@@ -44,13 +45,20 @@ class Places:
         if project:
             graph, clouds = project.head.graph, {each.number: each.points for each in project.keyframes}
             for number, drive in enumerate(graph.drives):
-                points = clouds.get(number, np.zeros((0, 3), np.int16))  # a live run may have dropped it
+                points = clouds.get(number, NO_POINTS)  # a live run may have dropped it
                 self.add(points, Scan(levelled(points, graph.T_level_odom[drive])).outline)
 
     def add(self, points: PackedPoints, outline: Outline) -> None:
         self._trees.pop(len(self._clouds) - 1, None)  # it has a new neighbour
         self._clouds.append(points)
         self._outlines.append(outline)
+
+    def forget_last(self) -> None:
+        """Others show its place well enough. It stays in the graph, and no search finds it."""
+        self._clouds[-1], self._outlines[-1] = NO_POINTS, self._outlines[0]
+
+    def with_clouds(self, among: Ints) -> Ints:
+        return among[np.array([len(self._clouds[keyframe]) > 0 for keyframe in among.tolist()], bool)]
 
     def scan_of(self, graph: PoseGraph, keyframe: int) -> Scan:
         return Scan(levelled(self._clouds[keyframe], graph.T_level_odom[graph.drives[keyframe]]))

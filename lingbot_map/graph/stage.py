@@ -9,7 +9,7 @@ from lingbot_map.graph.gathering import GLIMPSES, Gatherer, levelled
 from lingbot_map.graph.ledger import Ledger, size_m
 from lingbot_map.graph.localiser import Localiser
 from lingbot_map.graph.loops import LoopFinder
-from lingbot_map.graph.places import Places
+from lingbot_map.graph.places import NO_POINTS, Places
 from lingbot_map.graph.registration import Scan
 from lingbot_map.graph.solver import map_poses, path_lengths_m
 from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate
@@ -19,6 +19,8 @@ from lingbot_map.settings import GraphSettings
 
 NOISE_M = 0.03  # a loop that asks for less says nothing against the odometry, and moves nothing
 JUMP_M = 0.1
+SAME_PLACE_M, MOST_CLOUDS = 2.0, 4  # kept within this distance of each other
+TIED_M = 60.0  # along the graph; keyframes that lie further apart on it may only seem to be near
 
 
 class Graph:
@@ -74,7 +76,17 @@ class Graph:
             match := self._loops.find(scan, ledger.graph, self._paths_m, self._sweeps)
         ):
             self._close(match.keyframe, ledger.last, level_part(match.fit.T_place_scan), match.fit.information)
+        if self._is_redundant():
+            self._places.forget_last()
+            points = NO_POINTS
         return GraphUpdate(ledger.graph, points, size_m(map_poses(ledger.graph)[-1] - before) > JUMP_M)
+
+    def _is_redundant(self) -> bool:
+        """Whether this drive has kept enough clouds of the last keyframe's place. Memory must not follow the laps."""
+        graph, poses = self._ledger.graph, map_poses(self._ledger.graph)
+        is_near = np.linalg.norm(poses[:, :3] - poses[-1, :3], axis=1) < SAME_PLACE_M
+        is_tied = (graph.drives == self._ledger.drive) & (self._paths_m < TIED_M)
+        return not self._localiser and len(self._places.with_clouds(np.flatnonzero(is_near & is_tied))) > MOST_CLOUDS
 
     def _join(self, localiser: Localiser) -> None:
         """If the drive has been found in the map, put all of it there, and tie the last keyframe to the map's."""
