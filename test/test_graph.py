@@ -57,7 +57,7 @@ def test_the_clouds_that_are_kept_follow_the_area_and_not_the_laps():
     ]
     kept = [len(update.points) > 0 for update in updates_of(sweeps)]
     assert all(kept[:6])
-    assert sum(kept[len(kept) // 2 :]) <= 2
+    assert not any(kept[-5:])
 
 
 def test_a_place_is_known_from_the_other_side_after_metres_of_drift():
