@@ -1,10 +1,13 @@
 """What the estimates' health says about a run, in plain sentences."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lingbot_map.arrays import Bools, Floats
 from lingbot_map.export.logbook import Logbook, Rows
 from lingbot_map.records.mapping import OCCUPIED, Grid
+from lingbot_map.records.status import DOUBT, StageStatus
 
 LISTED = 3  # spans that a sentence names
 BRIEF_S = 0.3  # a shorter span is not worth a sentence
@@ -77,10 +80,10 @@ def failure(log: Logbook, cut_short: bool = False) -> str | None:
     return "Incomplete: the input broke off, as the first warning says." if cut_short else None
 
 
-def verdict(log: Logbook, cut_short: bool = False) -> str:
+def verdict(log: Logbook, cut_short: bool = False, statuses: Sequence[StageStatus] = ()) -> str:
     if failed := failure(log, cut_short):
         return failed
-    if findings(log):
+    if findings(log) or any(warning.startswith(DOUBT) for status in statuses for warning in status.warnings):
         return "Usable, with doubts: look at the map where the warnings point."
     if log.first.is_given:
         return "Unchecked: the poses were given, so the map is as good as they are."

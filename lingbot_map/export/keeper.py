@@ -80,4 +80,4 @@ class Keeper:
                 file.unlink()
             with suppress(OSError):
                 (folder / UNPLACED).rmdir()
-        return f"Saved {len(self.log)} sweeps in {folder}. {verdict(self.log)}"
+        return f"Saved {len(self.log)} sweeps in {folder}. {verdict(self.log, statuses=self._statuses)}"

@@ -82,7 +82,7 @@ def _summary(log: Logbook, length_m: float, statuses: Sequence[StageStatus], loo
         "visual_residuals_per_sweep": round(float(log.rows["visual_residuals"].mean()), 1),
         "cpu_ms_per_sweep": {status.stage: round(1e3 * status.cpu_s / sweeps, 3) for status in statuses},
         "warnings": [*(warning for status in statuses for warning in status.warnings), *findings(log)],
-        "verdict": verdict(log, cut_short),
+        "verdict": verdict(log, cut_short, statuses),
         "failed": failure(log, cut_short) is not None,
     }
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+DOUBT = "The map may be wrong."  # a warning that begins so keeps the verdict from being Good
+
 
 @dataclass(frozen=True)
 class StageStatus:
