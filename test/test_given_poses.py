@@ -73,6 +73,7 @@ def test_a_moving_lidar_is_mapped_by_a_file_and_sweeps_without_a_pose_are_counte
         ("1 0 0 0 0 0 0 1\n2 0 0 0 0 0 0 1\n", "cover no sweep"),
         ("1 0 0 0 0 0 0 1\n1 0 0 0 0 1 0 0 0 0 1 0\n", "Line 2"),
         ("nan 0 0 0 0 0 0 1\n", "Line 1"),
+        ("1e900 0 0 0 0 0 0 1\n", "Line 1"),
         ("", "holds no pose"),
         ("1700000000 0 0 0 1 0 0 0\n1700000001 0 0 0 1 0 0 0\n", "not upright"),
         (None, "Cannot read"),

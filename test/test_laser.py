@@ -26,10 +26,12 @@ from lingbot_map.formats.project import read_project
 from lingbot_map.geometry.se3 import pose_from_quat, pose_from_xyz_rpy, transform
 from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.graph.solver import map_poses
+from lingbot_map.laser.wheel_check import WheelCheck
 from lingbot_map.pipeline import Localisation, Pipeline, Recording
 from lingbot_map.planar.poses import matrix_of
 from lingbot_map.planar.search import Field, Window
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN
+from lingbot_map.records.status import DOUBT
 from lingbot_map.sensors.messages import TF
 from lingbot_map.sensors.scan import SCAN
 from lingbot_map.sensors.wheels import ODOMETRY
@@ -120,6 +122,23 @@ def test_a_laser_that_is_upside_down_unannounced_is_refused():
         tracked(altered(UPSIDE_DOWN.messages(), TF, lambda *_: MESSAGES[0].message))
 
 
+@pytest.mark.parametrize("steps", [100, 5000])
+def test_a_mirror_is_told_however_small_the_steps(steps):
+    check, step_m, turn_rad = WheelCheck(), 5 / steps, 1 / steps
+    for _ in range(steps // 4):
+        check.add((step_m, 0.0, turn_rad), (step_m, 0.0, -turn_rad), 50.0)
+    assert check.warnings()[0].startswith(DOUBT)
+    with pytest.raises(InputError, match="mirrored"):
+        for _ in range(steps // 2):
+            check.add((step_m, 0.0, turn_rad), (step_m, 0.0, -turn_rad), 50.0)
+
+
+def test_a_laser_that_freezes_or_sees_too_little_is_named():
+    first = next(each.message for each in MESSAGES if each.msgtype == SCAN)
+    assert "very same scan" in tracked(with_ranges(MESSAGES[:120], lambda *_: first.ranges))[1].warnings()[0]
+    assert "could not be matched" in tracked(with_ranges(MESSAGES[:60], lambda each, _: each[:3]))[1].warnings()[0]
+
+
 def test_the_wheels_carry_the_robot_along_a_bare_corridor_and_without_them_it_is_said():
     bare = hall_drive(5.0, world=room(-50.0, -4.5, 50.0, -2.5), route=Ring((40.0, 3.5)), wheel_scale=1.0)
     messages = list(bare.messages())
@@ -182,6 +201,12 @@ def test_the_map_has_thin_whole_walls_and_leaves_the_unseen_unknown(saved):
     assert {(each == OCCUPIED).sum() for each in across} <= {1, 2}
     assert {(each[0], each[-1]) for each in across} == {(FREE, UNKNOWN)}
     assert np.sort(np.bincount(ndimage.label(cells == FREE)[0].ravel())[1:])[:-1].sum() < 20
+
+
+def test_a_doubled_map_is_not_called_good(lap, tmp_path):
+    mapped(altered(lap, SCAN, lambda scan, _: replace(scan, angle_increment=0.97 * scan.angle_increment)), tmp_path)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["verdict"].startswith("Usable") and "walls in different places" in report["warnings"][0]
 
 
 def test_a_miss_frees_nothing_a_passer_by_is_left_out_and_a_thin_leg_stays(tmp_path):

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.se3 import pose, pose_from_quat, pose_from_xyz_rpy
+from lingbot_map.records.status import DOUBT
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.laser_adapter import LaserAdapter
 from lingbot_map.sensors.laser_bag import robot_messages, scan_topic
@@ -43,8 +44,9 @@ def test_only_ranges_within_the_limits_are_returns():
 
 
 @pytest.mark.parametrize("range_max_m", [100.0, 0.0, np.inf, np.nan])
-def test_a_miss_that_is_sent_as_one_number_below_the_limit_is_no_wall(range_max_m):
-    ranges_m = np.append(np.linspace(1, 5, 70), [8.19] * 30)
+@pytest.mark.parametrize("misses", [1, 30])
+def test_a_miss_that_is_sent_as_one_number_below_the_limit_is_no_wall(range_max_m, misses):
+    ranges_m = np.append(np.linspace(1, 5, 70), [8.19] * misses)
     assert len(ScanDecoder(0.1).decode(scan_message(ranges_m, range_max_m, 1, 0.1)).xy) == 70
 
 
@@ -56,10 +58,14 @@ def test_a_negative_increment_and_a_changing_count_give_the_same_points():
     assert len(decoder.decode(replace(scan, ranges=scan.ranges[:0])).xy) == 0
 
 
-@pytest.mark.parametrize("step", [0.0, 1.0, np.nan])
-def test_angles_that_make_no_fan_are_refused(step):
+@pytest.mark.parametrize(
+    ("rays", "first", "step"),
+    [(360, 0, 0.0), (360, 0, 1.0), (360, 0, np.nan), (360, -180, 0.01), (1, np.nan, 0.01), (1, 0, np.inf)],
+)
+def test_angles_that_make_no_fan_are_refused(rays, first, step):
+    scan = replace(scan_message(np.ones(rays), 12.0, 1, 0.1), angle_min=first, angle_increment=step)
     with pytest.raises(BrokenMessage, match="radians"):
-        ScanDecoder(0.1).decode(replace(scan_message(np.ones(360), 12.0, 1, 0.1), angle_increment=step))
+        ScanDecoder(0.1).decode(scan)
 
 
 def test_a_track_is_interpolated_the_short_way_round_whatever_the_order_of_its_poses():
@@ -71,15 +77,15 @@ def test_a_track_is_interpolated_the_short_way_round_whatever_the_order_of_its_p
     assert track.poses_at([150_000_000, 900_000_000]) is None
 
 
-def test_odometry_from_tf_of_another_frame_equals_that_from_the_topic():
+@pytest.mark.parametrize("cut", [0, 60], ids=["from the start", "taking over"])
+def test_odometry_from_tf_of_another_frame_equals_that_from_the_topic(cut):
     T_base_footprint = pose_from_xyz_rpy([0.1, 0.0, -0.1, 0, 0, 30])
     link = static_transforms_message("base_footprint", {"base_link": np.linalg.inv(T_base_footprint)})
-    captures, adapter = captures_of(
-        [MESSAGES[0]._replace(message=link), *as_tf(MESSAGES, "base_footprint", T_base_footprint)]
-    )
-    assert not adapter.warnings()
-    expected = captures_of(MESSAGES)[0]
-    assert_allclose([each.T_wheels_base for each in captures], [each.T_wheels_base for each in expected], atol=1e-5)
+    on_tf = as_tf(MESSAGES[cut:], "base_footprint", T_base_footprint)
+    captures, adapter = captures_of([MESSAGES[0]._replace(message=link), *MESSAGES[:cut], *on_tf])
+    assert cut or not adapter.warnings()
+    found, expected = ([each.T_wheels_base for each in some[-15:]] for some in (captures, captures_of(MESSAGES)[0]))
+    assert_allclose(found, expected, atol=1e-5)
 
 
 def test_stamps_that_bunch_or_step_back_are_kept_in_their_order_and_a_stray_is_skipped():
@@ -97,9 +103,21 @@ def test_scans_in_millimetres_are_refused():
         captures_of(altered(MESSAGES, SCAN, lambda scan, _: replace(scan, ranges=1000 * scan.ranges)))
 
 
-def test_odometry_on_another_clock_is_named():
-    adapter = captures_of(altered(MESSAGES, ODOMETRY, lambda message, _: restamped(message, 100.0)))[1]
-    assert "+100 s from the laser's" in adapter.warnings()[0]
+@pytest.mark.parametrize("lead_s", [100, -4])
+def test_odometry_on_another_clock_is_named(lead_s):
+    adapter = captures_of(altered(MESSAGES, ODOMETRY, lambda message, _: restamped(message, lead_s)))[1]
+    assert f"{lead_s:+} s from the laser's" in adapter.warnings()[0]
+
+
+def test_a_long_pause_casts_doubt_on_the_map_and_loses_no_scan():
+    captures, adapter = captures_of(altered(MESSAGES, SCAN, lambda scan, time_s: restamped(scan, 60 * (time_s > 2))))
+    assert len(captures) == DRIVE.scan_count
+    assert adapter.warnings()[0].startswith(f"{DOUBT} Pauses") and "odometry stopped" in adapter.warnings()[1]
+
+
+def test_ray_times_that_outlast_the_period_are_not_believed():
+    captures, adapter = captures_of(altered(MESSAGES, SCAN, lambda scan, _: replace(scan, time_increment=0.02)))
+    assert captures[-1].duration_s == 0 and "time_increment" in adapter.warnings()[0]
 
 
 @pytest.mark.parametrize("has_odometry", [True, False])
@@ -111,6 +129,8 @@ def test_a_missing_mount_is_named_and_can_be_given(has_odometry):
     assert_allclose(flipped[0].points * (1, -1, 1), captures_of(MESSAGES)[0][0].points, atol=1e-6)
     with pytest.raises(InputError, match="tilted by 90°"):
         captures_of(bare, Settings(AdapterSettings(xyz_rpy_base_lidar=(0, 0, 0, 0, 90, 0))))
+    with pytest.raises(InputError, match="in metres"):
+        captures_of(bare, Settings(AdapterSettings(xyz_rpy_base_lidar=(150, 0, 200, 0, 0, 0))))
 
 
 def test_returns_from_the_robots_body_are_dropped():

@@ -17,10 +17,7 @@ JUMP_M, JUMP_M_S2 = 0.5, 2.0  # and if no robot could change its pace so, the od
 JERK_M = 0.1  # it has jumped within a scan if two steps there differ by more
 LEAP_M_S = 1.5  # without wheels, a greater change of pace is taken for a correction, which does not go on
 LONGEST_COAST_S = 1.0
-WORSE, WORSE_M = (
-    2.0,
-    0.03,
-)  # wheels that have lately erred this many times as much as coasting, and this more, are unfit
+WORSE, WORSE_M = 2.0, 0.03  # wheels are unfit that have lately erred so many times as much as coasting, and this more
 LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most that it counts
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.laser.deskew import deskewed
+from lingbot_map.laser.freeze import FreezeWatch
 from lingbot_map.laser.tracker import Tracked, Tracker
 from lingbot_map.planar import warming
 from lingbot_map.planar.poses import ORIGIN, Pose, after, between, matrix_of, pose_of, undone
@@ -13,9 +14,11 @@ from lingbot_map.planar.samples import weakest_axis
 from lingbot_map.records.laser import LaserCapture
 from lingbot_map.records.placing import GIVEN, NOMINAL_COVARIANCE, STILL, ZEROS, plain_estimate
 from lingbot_map.records.sensing import Sweep
+from lingbot_map.records.status import DOUBT
 from lingbot_map.records.tracking import Health, Matches, Registered
 
 HOLDING_SUPPORT = 1.0  # with less, a direction is free
+SLIDING = 0.1  # the degeneracy from which a step may have slid
 ROLLING_SLIDE, COASTING_SLIDE_M_S = 0.03, 0.5  # along a free direction: a share of the way, and with no wheels
 NO_MATCHES = Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32))
 
@@ -25,14 +28,20 @@ class LaserOdometry:
 
     def __init__(self) -> None:
         self._tracker: Tracker | None = None
+        self._freeze_watch = FreezeWatch()
+        self._scans = self._unmatched = 0
 
     def add(self, capture: LaserCapture) -> Registered:
         mount = _mount_of(capture)
         self._tracker = self._tracker or Tracker(mount)
-        tracked = self._tracker.add(capture, [after(pose_of(T), mount) for T in capture.T_wheels_base])
+        wheels = [after(pose_of(T), mount) for T in capture.T_wheels_base]
+        tracked = self._tracker.add(capture, wheels)
+        if wheels and tracked.is_tracked:
+            self._freeze_watch.add(capture, wheels[0], tracked.pose)
+        self._scans, self._unmatched = self._scans + 1, self._unmatched + (not tracked.is_tracked)
         x, y, turn = tracked.velocity
         twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
-        health = _health(tracked, has_wheels=len(capture.T_wheels_base) > 0)
+        health = _health(tracked, has_wheels=bool(wheels))
         base, covariance = after(tracked.pose, undone(mount)), _covariance(capture, tracked, health.degeneracy)
         return _registered(capture, tracked.points, base, health, twist, covariance)
 
@@ -49,9 +58,17 @@ class LaserOdometry:
     def warnings(self) -> list[str]:
         if self._tracker is None:
             return []
-        breaks = self._tracker.breaks
-        text = "Times that the scans fitted nothing seen before, as if the robot was carried, so that parts of the map"
-        return [f"{text} may be misplaced: {breaks}."] * bool(breaks) + self._tracker.predictor.wheel_check.warnings()
+        warnings = self._tracker.predictor.wheel_check.warnings() + self._freeze_watch.warnings()
+        if breaks := self._tracker.breaks:
+            warnings.append(
+                f"{DOUBT} Times that the scans fitted nothing seen before, as if the robot was carried: {breaks}."
+            )
+        if self._unmatched > self._scans / 2:
+            warnings.append(
+                f"{self._unmatched} of {self._scans} scans could not be matched. "
+                "Check that the laser sees walls, and that its driver gives metres and radians."
+            )
+        return warnings
 
 
 def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:
@@ -88,7 +105,7 @@ def _registered(
 
 def _covariance(capture: LaserCapture, tracked: Tracked, degeneracy: float) -> Floats:
     """It is longer in the direction that the scan holds least, by how far this one step may have slid."""
-    if tracked.fit is None or degeneracy < 0.1:
+    if tracked.fit is None or degeneracy < SLIDING:
         return NOMINAL_COVARIANCE
     speed_m_s = ROLLING_SLIDE * hypot(*tracked.velocity[:2]) if len(capture.T_wheels_base) else COASTING_SLIDE_M_S
     (xx, xy), (_, yy) = tracked.fit.information[:2, :2].tolist()

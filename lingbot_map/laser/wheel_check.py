@@ -1,22 +1,32 @@
 """What the laser shows about the wheels, and the wheels about the laser's mount."""
 
-from math import atan2, degrees, hypot
+from math import atan2, degrees, hypot, inf
 
 from lingbot_map.errors import InputError
-from lingbot_map.planar.poses import Pose
+from lingbot_map.planar.poses import ORIGIN, Pose, after, apart_m
+from lingbot_map.records.status import DOUBT
 
-FIRM_SUPPORT = 8.0  # a step counts only if the scan alone fixed it
+STRETCH_M, LEVER_M = 0.05, 1.0  # the two are compared over such a move, however many scans that takes
+FIRM_SUPPORT = 8.0  # a stretch's way counts only if the scans alone fixed it
+SLIP_M, SLIP_SHARE = 0.02, 0.3  # and tells the scale only if the two differ by less
 TRUSTED_M = 10.0  # the wheels' own scale counts like a measurement over this way
-ENOUGH_RAD, ENOUGH_M = 0.6, 2.0  # to tell that the two disagree
-ASKEW_DEG = 20.0
+LEAST_TURN_RAD, MOST_TURN_RAD = 0.003, 0.1  # of a stretch, to count and as counted
+SUSPECT_RAD, MIRRORED_RAD, OUTWEIGHS = 0.1, 0.6, 4.0  # of turns against the wheels, beyond so many times those with
+ENOUGH_M, ASKEW_DEG = 2.0, 20.0
+OPPOSED = "By the laser the robot turns left where by the wheels it turns right"
+OPPOSED_CURE = (
+    "If the laser is upside down, give its transform a roll of 180°, as with "
+    "--set adapter.xyz_rpy_base_lidar=0,0,0,180,0,0; else check its driver's and the wheels' signs."
+)
 
 
 class WheelCheck:
     def __init__(self) -> None:
         self.is_mirrored = False
-        self._rolled_m = self._matched_m = 0.0  # of the steps without slip
+        self._stretch = ORIGIN, ORIGIN, inf  # as rolled, as matched, and its least support
+        self._rolled_m = self._matched_m = 0.0  # of the stretches without slip
         self._along_m = self._across_m = 0.0  # the matched motion, in the direction of the wheels' and across it
-        self._with_rad = self._against_rad = 0.0
+        self._opposed_rad = 0.0
 
     @property
     def scale(self) -> float | None:
@@ -33,31 +43,40 @@ class WheelCheck:
 
     def add(self, rolled: Pose, matched: Pose, support: float) -> None:
         """One step, as `corrected` gave it and as matched. Raises InputError if the map would be mirrored."""
-        turn_rad = min(abs(rolled[2]), abs(matched[2]), 0.1)
-        if turn_rad > 0.005:
-            self._with_rad += turn_rad * (rolled[2] * matched[2] > 0)
-            self._against_rad += turn_rad * (rolled[2] * matched[2] < 0)
-        self.is_mirrored |= self._against_rad > ENOUGH_RAD + 4 * self._with_rad
+        rolled_before, matched_before, least_support = self._stretch
+        self._stretch = after(rolled_before, rolled), after(matched_before, matched), min(least_support, support)
+        rolled, matched, support = self._stretch
+        if max(apart_m(ORIGIN, rolled, LEVER_M), apart_m(ORIGIN, matched, LEVER_M)) >= STRETCH_M:
+            self._stretch = ORIGIN, ORIGIN, inf
+            self._compare_turns(rolled[2], matched[2])
+            if support >= FIRM_SUPPORT:
+                self._compare_ways(rolled, matched)
         if self.is_mirrored:
-            raise InputError(
-                "By the laser the robot turns left where by the wheels it turns right, so the map would be mirrored. "
-                "If the laser is upside down, give its transform a roll of 180°, as with "
-                "--set adapter.xyz_rpy_base_lidar=0,0,0,180,0,0; else check its driver's and the wheels' signs."
-            )
-        length_m = hypot(*rolled[:2])
-        if support >= FIRM_SUPPORT and length_m > 0.002:
-            along_m = (rolled[0] * matched[0] + rolled[1] * matched[1]) / length_m
-            self._along_m += along_m
-            self._across_m += (rolled[0] * matched[1] - rolled[1] * matched[0]) / length_m
-            if abs(along_m - length_m) < 0.02 + 0.3 * length_m:
-                self._rolled_m += length_m / self._correction
-                self._matched_m += along_m
+            raise InputError(f"{OPPOSED}, so the map would be mirrored. {OPPOSED_CURE}")
 
     def warnings(self) -> list[str]:
+        if self._opposed_rad > SUSPECT_RAD and not self.is_mirrored:
+            return [f"{DOUBT} {OPPOSED}, as if it were mirrored. {OPPOSED_CURE}"]
         askew_deg = degrees(atan2(self._across_m, self._along_m))
         if hypot(self._along_m, self._across_m) < ENOUGH_M or abs(askew_deg) < ASKEW_DEG:
             return []
         return [
-            f"By the laser the robot drives {askew_deg:+.0f}° from where the wheels say, so its poses are turned by "
-            f"as much. Add {-askew_deg:+.0f}° to the yaw in the laser's transform."
+            f"{DOUBT} By the laser the robot drives {askew_deg:+.0f}° from where the wheels say, so its poses are "
+            f"turned by as much. Add {-askew_deg:+.0f}° to the yaw in the laser's transform."
         ]
+
+    def _compare_turns(self, rolled_rad: float, matched_rad: float) -> None:
+        turn_rad = min(abs(rolled_rad), abs(matched_rad), MOST_TURN_RAD)
+        if turn_rad > LEAST_TURN_RAD:
+            self._opposed_rad += turn_rad if rolled_rad * matched_rad < 0 else -OUTWEIGHS * turn_rad
+        self.is_mirrored |= self._opposed_rad > MIRRORED_RAD
+
+    def _compare_ways(self, rolled: Pose, matched: Pose) -> None:
+        if (length_m := hypot(*rolled[:2])) < STRETCH_M / 2:  # a turn on the spot, or wheels that are dead
+            return
+        along_m = (rolled[0] * matched[0] + rolled[1] * matched[1]) / length_m
+        self._along_m += along_m
+        self._across_m += (rolled[0] * matched[1] - rolled[1] * matched[0]) / length_m
+        if abs(along_m - length_m) < SLIP_M + SLIP_SHARE * length_m:
+            self._rolled_m += length_m / self._correction
+            self._matched_m += along_m

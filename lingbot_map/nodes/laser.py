@@ -23,9 +23,10 @@ from lingbot_map.nodes.sweep_topics import SweepTopics
 from lingbot_map.records.laser import LaserCapture
 from lingbot_map.records.status import StageStatus
 from lingbot_map.sensors import laps
-from lingbot_map.sensors.laser_adapter import BACK_NS, LaserAdapter
+from lingbot_map.sensors.laser_adapter import LaserAdapter
 from lingbot_map.sensors.laser_bag import USUAL_ODOM_TOPIC
 from lingbot_map.sensors.laser_mount import LaserMount
+from lingbot_map.sensors.laser_stamps import BACK_NS
 from lingbot_map.sensors.messages import CLOUD, TF, Message
 from lingbot_map.sensors.scan import SCAN, USUAL_SCAN_TOPIC
 from lingbot_map.sensors.wheels import ODOMETRY
@@ -92,8 +93,8 @@ class LaserNode(StageNode):
         for reader in self._wheels:
             reader.drain()
         self.label = replace(self.label, published_ns=self._laser.reader.published_ns)
-        newest_ns = self._adapter.newest_ns
-        is_new_lap, scans = self._laps.add(CLOUD, scan, newest_ns and newest_ns - BACK_NS + laps.BACK_NS)
+        newest_ns, leeway_ns = self._adapter.newest_ns, BACK_NS - laps.BACK_NS  # scans may step back further
+        is_new_lap, scans = self._laps.add(CLOUD, scan, None if newest_ns is None else newest_ns - leeway_ns)
         if is_new_lap:
             self.diagnostics.note(WARN, "Time has gone back, so the map is saved and a new one begins.")
             self.begin_map()

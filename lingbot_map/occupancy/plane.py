@@ -47,7 +47,8 @@ class Plane:
         """Weigh a scan's hits, and then its misses in the cells that it has not hit."""
         self.scans += 1
         x, y = self._corner[:2].tolist()
-        origin, number = ((pose[0] - x) / self._rules.cell_m, (pose[1] - y) / self._rules.cell_m), self.scans % 127 + 1
+        origin = (pose[0] - x) / self._rules.cell_m, (pose[1] - y) / self._rules.cell_m
+        number = self.scans % 127 + 1  # it must fit a byte, in which 0 is no scan
         sizes, rays = (self._rules.cell_m, self._rules.range_m), np.empty((len(points), 2), np.float32)
         _hit(self._evidence, self._returns, self._intensity, rays, points, intensity, origin, pose[2], sizes, number)
         _miss(self._evidence, self.changed, rays, origin, sizes, number)
@@ -97,9 +98,8 @@ def _hit(
             if max(before, behind) < min(STRAIGHT_M / cell_m, gap / 2) * gap and _sine_to(rays, i, i + 1) > LEAST_SINE:
                 for part in range(1, int(gap) + 1):
                     share = part / (int(gap) + 1)
-                    _count_hit(
-                        evidence, returns, int(origin[1] + y + share * v), int(origin[0] + x + share * u), number
-                    )
+                    row, col = int(origin[1] + y + share * v), int(origin[0] + x + share * u)
+                    _count_hit(evidence, returns, row, col, number)
 
 
 @step
@@ -142,6 +142,7 @@ def _miss(
     sizes_m: tuple[float, float],
     number: int,
 ) -> None:
+    """Along a ray, in steps: it is dense until `dense`, near until `near`, and skims its wall from `passing` on."""
     (cell_m, range_m), stride = sizes_m, len(rays) // SPARSE_RAYS + 1
     for i in range(len(rays)):
         x, y = rays[i, 0], rays[i, 1]

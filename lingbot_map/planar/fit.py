@@ -14,6 +14,7 @@ from lingbot_map.planar.surfels import NONE, Surfels, nearest, placed
 # Each round pairs within a distance, and takes a few steps in which it distrusts residuals above a scale.
 ROUNDS = ((0.4, 0.15), (0.25, 0.06), (0.2, 0.03))
 STEPS, MOST_ROUNDS, SETTLED_M = 3, 8, 0.01
+CLOSE_M = 0.1  # most samples find a surfel so near, which is quick
 HALF_TRUSTED = 4.0  # the weight of a surfel that counts half. A passer-by leaves a trail of lighter ones.
 NOISE_M = 0.05  # of a sample: well above the laser's, as neighbours err together
 ON_SURFACE_M = 0.07
@@ -81,9 +82,10 @@ def _pair(pairs: Floats, surfels: Floats, links: Ints32, samples: Samples, pose:
     cosine, sine = cos(pose[2]), sin(pose[2])
     for i in range(len(samples)):
         x, y, nx, ny = placed(samples, i, pose[0], pose[1], cosine, sine)
-        at = nearest(surfels, links, x, y, nx, ny, 0.1)
-        if at == NONE:
-            at = nearest(surfels, links, x, y, nx, ny, reach_m)
+        for within_m in CLOSE_M, reach_m:
+            at = nearest(surfels, links, x, y, nx, ny, within_m)
+            if at != NONE:
+                break
         pairs[i, WEIGHT] = 0.0
         if at != NONE:
             seen = surfels[at, WEIGHT]
@@ -91,12 +93,8 @@ def _pair(pairs: Floats, surfels: Floats, links: Ints32, samples: Samples, pose:
             nx, ny = surfels[at, NX] * (1 - share) + nx * share, surfels[at, NY] * (1 - share) + ny * share
             length = sqrt(nx * nx + ny * ny)
             per_length = 1 / length if length > 0.3 else 0.0
-            pairs[i, X], pairs[i, Y], pairs[i, NX], pairs[i, NY] = (
-                surfels[at, X],
-                surfels[at, Y],
-                nx * per_length,
-                ny * per_length,
-            )
+            pairs[i, X], pairs[i, Y] = surfels[at, X], surfels[at, Y]
+            pairs[i, NX], pairs[i, NY] = nx * per_length, ny * per_length
             pairs[i, WEIGHT] = samples[i, WEIGHT] * seen / (seen + HALF_TRUSTED)
 
 
@@ -113,7 +111,7 @@ def _misfit(pairs: Floats, i: int, x: float, y: float) -> tuple[float, float, fl
 def _step(
     samples: Samples, pairs: Floats, pose: Pose, prior: Pose, doubt: tuple[float, float], scale_m: float, H: Floats
 ) -> tuple[Pose, float]:
-    """One step of Gauss and Newton, and the mean cost before it."""
+    """One step of Gauss and Newton, and the mean cost before it. In the Hessian h and the gradient g, a is the yaw."""
     cosine, sine = cos(pose[2]), sin(pose[2])
     hxx = hxy = hyy = hxa = hya = haa = gx = gy = ga = cost = total = 0.0
     for i in range(len(samples)):
@@ -124,14 +122,8 @@ def _step(
             xx, xy, yy = weight * xx, weight * xy, weight * yy
             u, v = pairs[i, X] - pose[0] - arm_x, pairs[i, Y] - pose[1] - arm_y
             xa, ya = xy * arm_x - xx * arm_y, yy * arm_x - xy * arm_y
-            hxx, hxy, hyy, hxa, hya, haa = (
-                hxx + xx,
-                hxy + xy,
-                hyy + yy,
-                hxa + xa,
-                hya + ya,
-                haa + ya * arm_x - xa * arm_y,
-            )
+            hxx, hxy, hyy = hxx + xx, hxy + xy, hyy + yy
+            hxa, hya, haa = hxa + xa, hya + ya, haa + ya * arm_x - xa * arm_y
             gx, gy, ga = gx + xx * u + xy * v, gy + xy * u + yy * v, ga + xa * u + ya * v
             cost, total = cost + squared / (squared + NOISE_M**2), total + 1
     H[0, 0], H[0, 1], H[0, 2], H[1, 0], H[1, 1], H[1, 2] = hxx, hxy, hxa, hxy, hyy, hya

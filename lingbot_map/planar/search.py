@@ -33,13 +33,13 @@ class Field:
     def __init__(self, xy: Floats, cell_m: float, reach_m: float) -> None:
         """It serves windows of about this reach best."""
         count = min(max(ceil(log2(reach_m / cell_m + 1)), 1), MOST_LAYERS)
-        margin = (1 << count - 1) + 3
+        margin = 2 ** (count - 1) + 3
         self.cell_m, self._corner = cell_m, xy.min(axis=0) - margin * cell_m
         cells = (xy - self._corner) / cell_m
         self._layers = np.zeros((count, *(cells.max(axis=0)[::-1].astype(np.int64) + 5)), np.uint8)
         _paint(self._layers[0], cells)
         for level in range(1, count):
-            finer, half = self._layers[level - 1], 1 << level - 1
+            finer, half = self._layers[level - 1], 2 ** (level - 1)
             taller = finer.copy()
             np.maximum(finer[:-half], finer[half:], out=taller[:-half])
             self._layers[level] = taller
@@ -127,7 +127,7 @@ def _descend(
     shunned_turns: NDArray[np.bool_],
 ) -> tuple[int, int, int, int]:
     """Branch and bound, depth first, with the most promising block on top of the stack."""
-    best = least, -1, 0, 0
+    best, (shunned_col, shunned_row, shunned_cells) = (least, -1, 0, 0), shunned_spot
     while count:
         count -= 1
         score, level, turn = int(stack[count, 0]), int(stack[count, 1]), int(stack[count, 2])
@@ -135,13 +135,11 @@ def _descend(
         if score <= best[0]:
             continue
         if level == 0:
-            if not (
-                shunned_turns[turn]
-                and (col - shunned_spot[0]) ** 2 + (row - shunned_spot[1]) ** 2 < shunned_spot[2] ** 2
-            ):
+            is_near = (col - shunned_col) ** 2 + (row - shunned_row) ** 2 < shunned_cells**2
+            if not (is_near and shunned_turns[turn]):
                 best = score, turn, col, row
             continue
-        first, half = count, 1 << level - 1
+        first, half = count, 1 << (level - 1)
         for part_row in range(row, min(row + 2 * half, side), half):
             for part_col in range(col, min(col + 2 * half, side), half):
                 _put(stack, count, layers, cells, level - 1, turn, part_col, part_row)

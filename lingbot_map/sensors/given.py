@@ -1,7 +1,7 @@
 """Poses that the user trusts, from a TUM file or from a bag's own odometry."""
 
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Context, Decimal
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from lingbot_map.settings import AdapterSettings
 FROM_BAG = "odom"  # in place of a file's name
 REACH_NS = 250_000_000  # a sweep begins before its pose, and a scan ends after it
 ROUNDING_NS = 1_000_000
+STAMPS = Context(Emax=40)  # a greater number overflows
 FAR_M = 10_000.0  # from the origin: there float32 points are 1 mm apart
 UPRIGHT = 0.5  # the cosine of the first pose's tilt, at least
 
@@ -117,7 +118,8 @@ def _track_of(lines: Iterable[str], path: Path) -> Track:
         if not (words := line.partition("#")[0].replace(",", " ").split()):
             continue
         try:
-            stamp_ns, (x, y, z, qx, qy, qz, qw) = int(Decimal(words[0]).scaleb(9)), map(float, words[1:])
+            x, y, z, qx, qy, qz, qw = map(float, words[1:])
+            stamp_ns = int(Decimal(words[0]).scaleb(9, STAMPS))
         except (ArithmeticError, ValueError):
             raise InputError(
                 f"Line {number} of {path} is no TUM pose. A line must hold eight numbers, seconds x y z qx qy qz qw, "

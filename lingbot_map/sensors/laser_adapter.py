@@ -8,7 +8,9 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.errors import InputError
 from lingbot_map.records.laser import LaserCapture
+from lingbot_map.records.status import DOUBT
 from lingbot_map.sensors.laser_mount import LaserMount, LaserRig
+from lingbot_map.sensors.laser_stamps import BACK_NS, Pace, Strays
 from lingbot_map.sensors.messages import BrokenMessage, Message
 from lingbot_map.sensors.scan import SCAN, Scan, ScanDecoder
 from lingbot_map.sensors.wheels import ODOMETRY, Wheels
@@ -17,32 +19,28 @@ from lingbot_map.settings import Settings
 # Waits are counted in scans, not by the wall clock, so that live and offline runs agree.
 WHEELS_WAIT, RIG_WAIT = 10, 60
 MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
-BACK_NS = 5_000_000_000  # stamps that were taken on arrival step back by less
-USUAL_PERIOD_S = 0.1
 KNOT_S = 0.025  # the wheels are read this often during a scan
-RECENT, BUNCHED = 40, 0.3  # stamps bunch if one of so many steps is less than this share of their mean
 NO_POSES = np.zeros((0, 4, 4))
 
 
 class LaserAdapter:
-    """Joins each scan to the wheels' poses and to the mount. The order of arrival is taken to be the true one."""
+    """Joins each scan to the wheels' poses and to the mount."""
 
     def __init__(self, settings: Settings, uses_wheels: bool = True, mount: LaserMount | None = None) -> None:
         """Static transforms are sent only once, so an adapter that succeeds another takes over its `mount`."""
         self.scans = 0  # taken in, usable or not
         self.wheels = Wheels()
-        self.newest_ns: int | None = None  # of the scans that were believed
         self._uses_wheels, self._body_box_m = uses_wheels, settings.preprocess.body_box_m
         self._decoder, self._mount = ScanDecoder(settings.preprocess.min_range_m), mount or LaserMount(settings.adapter)
         self._waiting: deque[tuple[Scan, bool]] = deque()  # each with whether its stamp stepped back
-        self._steps_ns: deque[int] = deque(maxlen=RECENT)  # between the latest captures
-        self._captured_ns: int | None = None
-        self._doubted: Scan | None = None  # its stamp is far ahead, and the next must bear it out
-        self._last: Scan | None = None
+        self._strays, self._pace = Strays(), Pace()
+        self._frame: str | None = None  # of the scans
         self._rig: LaserRig | None = None
-        self._T_wheels_base: Floats | None = None  # from the frame that the wheels move
+        self._links: dict[str | None, Floats] = {}  # T_frame_base, by the frame that the wheels move
         self._fault = ""
-        self._broken = self._in_a_row = self._strays = self._empty = self._returns = self._without_wheels = 0
+        self._has_returns = False
+        self._in_a_row = 0  # scans that were broken, or brought the time no further
+        self._broken = self._empty = self._overlong = self._with_wheels = self._without_wheels = 0
 
     def add(self, msgtype: str, message: Message | None) -> list[LaserCapture]:
         """Take in a scan, odometry or transforms, and return the captures that this completes. None is garbled."""
@@ -54,7 +52,7 @@ class LaserAdapter:
             self.wheels.add_odometry(message)
         else:
             self.wheels.add_transforms(message)
-            if self._rig is None or self._T_wheels_base is None:
+            if self.wheels.frame not in self._links:
                 self._mount.add(message)
         captures = []
         while self._waiting and self._is_settled():
@@ -63,16 +61,19 @@ class LaserAdapter:
 
     def flush(self) -> list[LaserCapture]:
         """The input has ended: wait for nothing more. Raises InputError if no scan held a return."""
-        if self._doubted and self.newest_ns is None:
-            self._believe(self._doubted)
-        if self._broken and not self._returns:
+        self._queue(self._strays.flush())
+        if self._broken and not self._has_returns:
             raise self._unreadable()
-        if not self._returns:
+        if not self._has_returns:
             raise InputError(
                 f"None of the {self.scans} scans holds a range between its range_min and range_max. "
                 "Check that the laser is uncovered, and that the driver gives metres."
             )
         return [self._capture() for _ in range(len(self._waiting))]
+
+    @property
+    def newest_ns(self) -> int | None:
+        return self._strays.newest_ns
 
     @property
     def is_waiting(self) -> bool:
@@ -82,7 +83,12 @@ class LaserAdapter:
         counted = [
             (self._broken, f"Scans skipped because {self._fault}"),
             (self._empty, "Scans skipped at the start because they held no return"),
-            (self._strays, "Scans skipped because they came twice or their stamps were far astray"),
+            (self._overlong, "Scans not deskewed, as they came faster than their time_increment allows"),
+            (self._strays.count, "Scans skipped because they came twice or their stamps were far astray"),
+            (
+                self._strays.pauses if self._uses_wheels else 0,
+                f"{DOUBT} Pauses of over {BACK_NS * 1e-9:.0f} s in the scans, in which the robot may have been moved",
+            ),
             (self.wheels.broken, "Odometry skipped because it was garbled or not finite"),
             (self._without_wheels, f"Scans placed by the laser alone, as {self.why_no_wheels()}"),
         ]
@@ -92,11 +98,12 @@ class LaserAdapter:
         wheels = self.wheels
         if wheels.latest_ns is None:
             return "no odometry came, on a topic or as tf from odom"
-        if self._rig and self._T_wheels_base is None:
+        if self._rig and wheels.frame not in self._links:
             return f"no transform links the odometry's frame {wheels.frame!r} to {self._rig.base_frame!r}"
-        if abs(lead_ns := wheels.latest_ns - (self.newest_ns or 0)) > BACK_NS:
+        lead_ns = wheels.latest_ns - (self.newest_ns or 0)
+        if not self._with_wheels or lead_ns > BACK_NS:
             return f"the odometry's last stamp is {lead_ns * 1e-9:+.0f} s from the laser's (check its clock)"
-        return "the odometry paused or began late"
+        return "the odometry stopped" if lead_ns < -BACK_NS else "the odometry paused or began late"
 
     def _add_scan(self, message: Message | None) -> None:
         self.scans += 1
@@ -110,43 +117,26 @@ class LaserAdapter:
             if self._in_a_row >= MOST_FAULTS_IN_A_ROW:
                 raise self._unreadable() from None
             return
-        last, self._last = self._last, scan
-        if last and scan.frame != last.frame:
-            raise InputError(
-                f"The scan topic mixes the frames {last.frame!r} and {scan.frame!r}. Give each laser its own topic."
-            )
-        if last and scan.stamp_ns == last.stamp_ns and np.array_equal(scan.xy, last.xy):
-            self._strays += 1
-        else:
-            self._sort(scan)
+        if self._frame not in (None, scan.frame):
+            frames, self._frame = f"{self._frame!r} and {scan.frame!r}", scan.frame
+            raise InputError(f"The scan topic mixes the frames {frames}. Give each laser its own topic.")
+        self._frame, before_ns = scan.frame, self.newest_ns
+        self._queue(believed := self._strays.believed(scan))
+        if believed and scan.stamp_ns != before_ns:
+            self._in_a_row = 0
         if self._in_a_row >= MOST_FAULTS_IN_A_ROW:
             raise InputError(
                 f"The scans' stamps stopped, went back or keep jumping, now to {scan.stamp_ns * 1e-9:.3f} s. "
                 "Play a bag only once, and let the laser's clock settle before mapping."
             )
 
-    def _sort(self, scan: Scan) -> None:
-        if doubted := self._doubted:
-            self._doubted = None
-            if scan.stamp_ns >= doubted.stamp_ns - BACK_NS:
-                self._believe(doubted)
+    def _queue(self, scans: list[Scan]) -> None:
+        for scan in scans:
+            self._has_returns |= len(scan.xy) > 0
+            if self._has_returns:
+                self._waiting.append((scan, scan.stamp_ns < (self.newest_ns or 0)))
             else:
-                self._strays += 1
-        if self.newest_ns is None or scan.stamp_ns - self.newest_ns > BACK_NS:
-            self._doubted = scan
-        elif self.newest_ns - scan.stamp_ns > BACK_NS:
-            self._strays += 1
-        else:
-            self._believe(scan)
-
-    def _believe(self, scan: Scan) -> None:
-        newest_ns = scan.stamp_ns - 1 if self.newest_ns is None else self.newest_ns
-        self._in_a_row *= scan.stamp_ns == newest_ns
-        self.newest_ns, self._returns = max(scan.stamp_ns, newest_ns), self._returns + len(scan.xy)
-        if self._returns:
-            self._waiting.append((scan, scan.stamp_ns < newest_ns))
-        else:
-            self._empty += 1
+                self._empty += 1
 
     def _is_settled(self) -> bool:
         """Whether the oldest scan has all that is worth waiting for. If it stepped back, so may its odometry yet."""
@@ -168,32 +158,30 @@ class LaserAdapter:
             self._levelling = (self._rig.T_base_laser[:3, :2].T * (1, 1, 0)).astype(np.float32)
         self._waiting.popleft()
         base_frame, T_base_laser = self._rig
+        period_s = self._pace.period_s(scan.stamp_ns)
+        if self._pace.belies(scan.duration_s):
+            scan = scan._replace(times_s=0 * scan.times_s, duration_s=0.0)
+            self._overlong += 1
         points, times_s, intensity = scan.xy @ self._levelling, scan.times_s, scan.intensity
         if box := self._body_box_m:
             xy = points[:, :2] + T_base_laser[:2, 3]
             is_outside = ((xy < box[:2]) | (xy > box[3:5])).any(axis=1) | (not box[2] <= T_base_laser[2, 3] <= box[5])
             points, times_s, intensity = points[is_outside], times_s[is_outside], intensity[is_outside]
-        head = scan.stamp_ns, self._period_s(scan.stamp_ns), scan.frame, base_frame, T_base_laser
+        head = scan.stamp_ns, period_s, scan.frame, base_frame, T_base_laser
         return LaserCapture(*head, points, times_s, scan.duration_s, intensity, self._poses(scan, base_frame))
 
-    def _period_s(self, stamp_ns: int) -> float:
-        before_ns, self._captured_ns, steps_ns = self._captured_ns, stamp_ns, self._steps_ns
-        if before_ns is None:
-            return USUAL_PERIOD_S
-        steps_ns.append(min(stamp_ns - before_ns, BACK_NS))
-        mean_ns = sum(steps_ns) / len(steps_ns)
-        return max(mean_ns if min(steps_ns) < BUNCHED * mean_ns else steps_ns[-1], 5e6) * 1e-9
-
     def _poses(self, scan: Scan, base_frame: str) -> Floats:
-        wheels = self.wheels
-        if self._T_wheels_base is None and wheels.frame is not None:
-            self._T_wheels_base = self._mount.tree.lookup(wheels.frame or base_frame, base_frame)
+        wheels, frame = self.wheels, self.wheels.frame
+        is_new = frame is not None and frame not in self._links
+        if is_new and (link := self._mount.tree.lookup(frame or base_frame, base_frame)) is not None:
+            self._links[frame] = link
         poses = wheels.poses_at(knots_ns(scan.stamp_ns, scan.duration_s))
         wheels.forget_before(scan.stamp_ns - BACK_NS)
-        if poses is None or self._T_wheels_base is None:
+        if poses is None or frame not in self._links:
             self._without_wheels += self._uses_wheels
             return NO_POSES
-        return poses @ self._T_wheels_base
+        self._with_wheels += 1
+        return poses @ self._links[frame]
 
     def _unreadable(self) -> InputError:
         return InputError(f"The scans cannot be used because {self._fault}.")

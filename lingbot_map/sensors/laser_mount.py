@@ -1,7 +1,7 @@
 """Where a 2D laser sits. It is never guessed, as one that hangs upside down would give a mirrored map."""
 
 from contextlib import suppress
-from math import acos, degrees
+from math import acos, degrees, hypot
 from typing import NamedTuple
 
 from lingbot_map.arrays import Floats
@@ -13,7 +13,7 @@ from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, pose_of
 from lingbot_map.sensors.wheels import is_odom_frame
 from lingbot_map.settings import AdapterSettings
 
-MOST_TILT_DEG = 20.0
+MOST_TILT_DEG, FARTHEST_M = 20.0, 15.0
 
 
 class LaserRig(NamedTuple):
@@ -54,6 +54,11 @@ class LaserMount:
                 f"(tf has {', '.join(map(repr, frames)) or 'no fixed frames'}), and a guess might mirror the map. "
                 "Publish it on /tf_static, or give --set adapter.xyz_rpy_base_lidar=0,0,0,0,0,0 with the laser's x, y "
                 "and z in metres and its roll, pitch and yaw in degrees; upside down, the roll is 180."
+            )
+        if (away_m := hypot(*T_base_laser[:3, 3])) > FARTHEST_M:
+            raise InputError(
+                f"The laser's frame {laser_frame!r} is {away_m:.0f} m from {base_frame!r}, which no robot spans. "
+                "Give its transform in metres."
             )
         if (tilt_deg := degrees(acos(min(abs(T_base_laser[2, 2]), 1.0)))) > MOST_TILT_DEG:
             raise InputError(

@@ -1,6 +1,6 @@
 """sensor_msgs/LaserScan to returns, by REP-117 and as drivers really send it."""
 
-from math import inf, isfinite, pi
+from math import inf, pi
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,10 @@ from lingbot_map.sensors.messages import BrokenMessage, Message, frame_name, sta
 
 SCAN = "sensor_msgs/msg/LaserScan"
 USUAL_SCAN_TOPIC = "scan"
-MOST_RAYS, MOST_TURNS = 100_000, 1.1
+MOST_RAYS, WIDEST_RAD = 100_000, 1.1 * 2 * pi
 FARTHEST_M = 1000.0
 AT_THE_LIMIT = 0.995  # a range above this share of range_max is a miss
-MISS_RAYS, MISS_M = 12, 3.0  # so is a scan's greatest range, if so many rays give exactly that and it is this far
+MISS_M = 3.0  # so is a scan's greatest range beyond this, as some drivers send a miss as one number below the limit
 LONGEST_S = 1.0  # a scan that claims to take longer has its time_increment in another unit
 
 
@@ -41,8 +41,7 @@ class ScanDecoder:
         least_m = max(self._min_range_m, scan.range_min)
         most_m = min(FARTHEST_M, AT_THE_LIMIT * scan.range_max if scan.range_max > least_m else inf)
         is_return = (ranges_m >= least_m) & (ranges_m < most_m)
-        greatest_m = ranges_m.max(where=is_return, initial=0.0)
-        if greatest_m > MISS_M and np.count_nonzero(ranges_m == greatest_m) >= max(MISS_RAYS, len(ranges_m) / 30):
+        if (greatest_m := ranges_m.max(where=is_return, initial=0.0)) > MISS_M:
             is_return &= ranges_m < greatest_m
         rays = is_return.nonzero()[0]
 
@@ -61,9 +60,11 @@ class ScanDecoder:
             return
         if count > MOST_RAYS:
             raise BrokenMessage(f"they have more than {MOST_RAYS:,} rays; thin them out")
-        if count > 1 and not (isfinite(first_rad) and 0 < abs(step_rad) * (count - 1) < MOST_TURNS * 2 * pi):
+        width_rad = abs(step_rad) * (count - 1)
+        if count and not (abs(first_rad) < WIDEST_RAD and width_rad < WIDEST_RAD and (width_rad > 0 or count == 1)):
             raise BrokenMessage(
-                f"{count} rays with an angle_increment of {step_rad:g} make no fan; have the driver give radians"
+                f"{count} rays with an angle_min of {first_rad:g} and an angle_increment of {step_rad:g} make no fan; "
+                "have the driver give radians"
             )
         angles_rad = first_rad + step_rad * np.arange(count)
         self._directions = np.column_stack([np.cos(angles_rad), np.sin(angles_rad)]).astype(np.float32)

@@ -1,5 +1,6 @@
 """The keyframes' clouds, and the search among them for the place that a cloud shows."""
 
+from math import cos, sin
 from typing import NamedTuple
 
 import numpy as np
@@ -86,13 +87,14 @@ class Places:
     def cloud(self, layout: Layout, keyframes: Ints, frame: Pose) -> Samples:
         return as_samples(self.surfels(layout, keyframes, frame).rows)
 
+    def seen_from(self, layout: Layout, keyframe: int, frame: Pose) -> Floats:
+        """One keyframe's positions and normals, as (N, 4)."""
+        cloud, pose = self._clouds[keyframe], between(frame, layout.pose(keyframe))
+        return np.hstack([_moved(cloud[:, :2], pose), _moved(cloud[:, NX : NY + 1], (0.0, 0.0, pose[2]))])
+
     def field(self, layout: Layout, keyframes: Ints, reach_m: float) -> Field | None:
-        parts = [np.zeros((0, 2))]
-        for keyframe in keyframes.tolist():
-            x, y, yaw = layout.pose(keyframe)
-            turn = POINT_STEP_M * np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]])
-            parts.append(self._clouds[keyframe][:, :2] @ turn + (x, y))
-        xy = np.concatenate(parts)
+        parts = [_moved(self._clouds[each][:, :2], layout.pose(each)) for each in keyframes.tolist()]
+        xy = np.concatenate([np.zeros((0, 2)), *parts])
         return Field(xy, CELL_M, reach_m) if len(xy) else None
 
     def match_near(self, cloud: Samples, layout: Layout, among: Ints, guess: Pose) -> Match:
@@ -103,6 +105,11 @@ class Places:
         step = between(place, guess)
         fit = fitted(self.surfels(layout, around, place), cloud, step, step, HELD_DOUBT)
         return Match(keyframe, fit.pose, after(place, fit.pose), fit)
+
+
+def _moved(xy: PackedPoints, pose: Pose) -> Floats:
+    cosine, sine = cos(pose[2]), sin(pose[2])
+    return xy @ (POINT_STEP_M * np.array([[cosine, sine], [-sine, cosine]])) + pose[:2]
 
 
 def as_samples(rows: Floats) -> Samples:

@@ -7,6 +7,7 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.level import level_pose
 from lingbot_map.graph.cut import pose_across_cut
+from lingbot_map.graph.laser.clashes import first_clash
 from lingbot_map.graph.laser.gathering import GLIMPSES, LOST_M, Gatherer, Glimpse, cloud_of, packed
 from lingbot_map.graph.laser.localiser import LaserLocaliser
 from lingbot_map.graph.laser.loops import LoopFinder
@@ -15,6 +16,7 @@ from lingbot_map.graph.ledger import Ledger, size_m
 from lingbot_map.graph.solver import map_poses, nudged, path_lengths_m, solved
 from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate
 from lingbot_map.records.project import Project
+from lingbot_map.records.status import DOUBT
 from lingbot_map.records.tracking import Registered
 from lingbot_map.settings import GraphSettings
 
@@ -35,7 +37,9 @@ class LaserGraph:
         self._head = project.head if project else None  # until the first scan
         self._glimpses: list[Glimpse] = []
         self._unsolved, self._loosened_m = 0, 0.0
-        self._tied = len(graph.drives)  # the last keyframe that a firm loop holds, or the drive's first
+        self._first = len(graph.drives)  # of this drive's keyframes
+        self._tied = self._first  # the last that a firm loop holds
+        self._doubts: list[str] = []
         self._refusals: list[int] = []  # the keyframes since then whose firm loops the graph would not bend to
 
     @property
@@ -63,10 +67,21 @@ class LaserGraph:
         update = self._add_keyframe()
         if self._unsolved:
             self._solve()
+        self._doubts = self._audit()
         return replace(update, graph=self._ledger.graph)
 
     def warnings(self) -> list[str]:
-        return self._ledger.warnings()
+        return self._doubts + self._ledger.warnings()
+
+    def _audit(self) -> list[str]:
+        layout = layout_of(self._ledger.graph)
+        if (clash := first_clash(self._places, layout, range(self._first, len(layout.poses)))) is None:
+            return []
+        x, y, _ = layout.pose(clash)
+        return [
+            f"{DOUBT} Near x = {x:.1f} m, y = {y:.1f} m, two passes show walls in different places. Unless these were "
+            "moved, check the laser's angles, and that the robot was not carried and its laser did not freeze."
+        ]
 
     def _is_full(self, coming: Glimpse) -> bool:
         """No keyframe spans a break in the tracking."""
