@@ -12,12 +12,14 @@ from lingbot_map.geometry import quaternion, so3
 from lingbot_map.geometry.se3 import inverse, pose, transform
 from lingbot_map.odometry.prediction import propagate
 from lingbot_map.odometry.state import POSE, SIZE, Belief, boxplus
+from lingbot_map.odometry.visual import flying_start
+from lingbot_map.odometry.visual.credit import PROBATION, Credit
 from lingbot_map.odometry.visual.depth import Planes, no_planes
 from lingbot_map.odometry.visual.exposure import camera_pose
 from lingbot_map.odometry.visual.passage import passage_between
 from lingbot_map.odometry.visual.reprojection import Reprojection
 from lingbot_map.odometry.visual.tracks import SPAN, Batch, Tracks
-from lingbot_map.odometry.visual.window import CALIBRATION, DELAY, MOUNT_TURN, Window, empty_window
+from lingbot_map.odometry.visual.window import CALIBRATION, DELAY, MOUNT_TURN, ZOOM, Window, empty_window
 from lingbot_map.records.vision import View
 
 BEFORE_THE_VAN = 54  # sweeps
@@ -124,7 +126,9 @@ def test_in_a_bare_tunnel_the_camera_cuts_the_error_fivefold_and_a_van_ahead_doe
     assert not odometry.warnings()
 
 
-def test_a_start_at_full_speed_inside_the_tunnel_finds_the_speed():
+@pytest.mark.parametrize("unknown_m_s", [flying_start.UNKNOWN_M_S, np.inf], ids=["in doubt", "taken for known"])
+def test_a_start_at_full_speed_inside_the_tunnel_finds_the_speed(monkeypatch, unknown_m_s):
+    monkeypatch.setattr(flying_start, "UNKNOWN_M_S", unknown_m_s)
     assert errors_along_m(tracked(tunnel_sweeps()[30:BEFORE_THE_VAN])[1]).max() < 0.15
 
 
@@ -143,6 +147,19 @@ def test_a_small_error_in_the_mount_and_the_clock_is_learnt():
     odometry, estimates = tracked(tunnel_sweeps()[:BEFORE_THE_VAN], spoilt)
     assert_allclose(odometry._tracker.fusion.window.calibration[:4], [0.0, -0.03, 0.0, -0.03], atol=0.008)
     assert errors_along_m(estimates).max() < 0.05
+
+
+def test_a_focal_length_that_sets_the_speed_at_odds_with_the_imu_is_learnt_even_in_the_tunnel():
+    odometry, _ = tracked(tunnel_sweeps()[:BEFORE_THE_VAN], lambda view: replace(view, xy=view.xy * 1.1))
+    assert odometry._tracker.fusion.window.calibration[ZOOM] > 0.03
+
+
+def test_a_proven_camera_whose_calibration_runs_wild_fails_after_all():
+    credit, wild = Credit(), np.eye(CALIBRATION)[ZOOM] * 0.15
+    for calibration in [0 * wild] * PROBATION + [wild] * 20:
+        assert credit.admits_view(is_firm=True) or credit.has_failed
+        credit.fails_probation(credit.allows(np.ones(20, bool), calibration), 0.0, is_moving=True)
+    assert credit.has_failed
 
 
 @pytest.mark.parametrize(

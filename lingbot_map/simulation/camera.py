@@ -98,10 +98,8 @@ class FilmedDrive(Drive):
         yield from heapq.merge(super().messages(), self._images(), key=lambda each: each.arrival_ns)
 
     def _boxes(self, stamp_ns: int) -> Floats:
-        shift, is_there = (
-            np.tile([self.T_world_base(stamp_ns)[0, 3], 0, 0], 2),
-            stamp_ns - START_NS >= self.van_from_s * 1e9,
-        )
+        shift = np.tile([self.T_world_base(stamp_ns)[0, 3], 0, 0], 2)
+        is_there = stamp_ns - START_NS >= self.van_from_s * 1e9
         vans = [np.add(self.van, shift)] if self.van and is_there else []
         return np.array([*self.world, *vans], np.float64)
 

@@ -12,11 +12,9 @@ from lingbot_map.records.vision import Pixels, Shot
 
 CELL_RAD = 0.01  # of the depth image
 NEAREST_M = 0.3
+GROUND = 3  # the column of the points that is 1 for ground
 GROUND_STRIDE = 3  # most points are ground, and it seldom hides anything
-SAME_M, SAME_SHARE = (
-    0.2,
-    0.04,
-)  # a point lies on what is nearest if it is no farther behind, plus this share of its depth
+SAME_M, SAME_SHARE = 0.2, 0.04  # a point is hidden if it lies farther behind the nearest, plus this share of its depth
 SAME_GROUND_M = 0.1
 OUTLINE_SHARE = 1.5  # what lies beside a point is background if it is this many times as far
 ALIKE = 60  # colours, by the sum of their channels' differences
@@ -56,14 +54,14 @@ def _projected(canvas: Canvas, point: Vector) -> Vector:
 
 @lean_kernel
 def block(canvas: Canvas, points: Floats32, cover: Cover) -> None:
-    """Enter the points in the depth image. A 1 in the fourth column marks ground, which hides only what is below."""
+    """Enter the points in the depth image. Ground hides only what is below."""
     depths_m, per_px = canvas.depths_m, 1 / (CELL_RAD * canvas.focal_px)
     for i in range(len(points)):
         x, y, depth_m = _projected(canvas, vector(points[i]))
-        if depth_m < NEAREST_M or (points[i, 3] and i % GROUND_STRIDE):
+        if depth_m < NEAREST_M or (points[i, GROUND] and i % GROUND_STRIDE):
             continue
         radius_m = cover.radius_m + cover.radius_rad * depth_m
-        if points[i, 3]:
+        if points[i, GROUND]:
             x, y, _ = _projected(canvas, vector(points[i]) - Vector(0.0, 0.0, radius_m + CELL_RAD * depth_m))
         x, y, reach, nearest_m = x * per_px, y * per_px, radius_m / (depth_m * CELL_RAD), np.float32(depth_m)
         if -reach < x < depths_m.shape[1] + reach and -reach < y < depths_m.shape[0] + reach:
@@ -82,11 +80,13 @@ def sample(canvas: Canvas, points: Floats32, cover: Cover, sums: Floats32) -> No
         if not (depth_m > NEAREST_M and 1 <= x < rgb.shape[1] - 1 and 1 <= y < rgb.shape[0] - 1):
             continue
         behind_m = depth_m - canvas.depths_m[int(y * per_px), int(x * per_px)]
-        if behind_m > (SAME_GROUND_M if points[i, 3] else SAME_M + SAME_SHARE * depth_m):
+        if behind_m > (SAME_GROUND_M if points[i, GROUND] else SAME_M + SAME_SHARE * depth_m):
             continue
         colour = _colour(rgb, x, y)
-        weight = (colour @ colour > 0) / depth_m**2
-        if not points[i, 3]:
+        if colour @ colour == 0:  # the lens shows nothing there
+            continue
+        weight = 1 / depth_m**2
+        if not points[i, GROUND]:
             is_glaring = (colour.x > GLARE) + (colour.y > GLARE) + (colour.z > GLARE) >= 2
             beside_px = (cover.radius_m / depth_m + cover.radius_rad + 2 * CELL_RAD) * canvas.focal_px
             doubts = is_glaring + _is_like_background(canvas, Vector(x, y, depth_m), beside_px)

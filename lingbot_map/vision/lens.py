@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from math import ceil, sqrt
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ WORKING_PIXELS = 600_000  # a larger image is shrunk by a whole factor
 PICTURE_FOCAL_PX = 400.0  # at the most: a pixel is then 5 cm wide at 20 m
 WIDEST = 2.5  # tangent of the angle off the axis, beyond which rays are not used
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 14, "equidistant": 4, "fisheye": 4, "": 5}
+NO_MAP: Any = None  # of fractions of a pixel
 RECALIBRATE = "calibrate the camera with ROS's camera_calibration"
 
 
@@ -55,11 +57,11 @@ class Lens:
         return np.where(is_sound[:, None], xy, np.nan), np.hypot(*(beside - xy).T)
 
     def picture(self, rgb: Pixels) -> Picture:
-        maps, focal_px, centre_px = self._pinhole
-        return Picture(np.asarray(cv2.remap(rgb, *maps, cv2.INTER_NEAREST)), focal_px, centre_px)
+        sources_px, focal_px, centre_px = self._pinhole
+        return Picture(np.asarray(cv2.remap(rgb, sources_px, NO_MAP, cv2.INTER_NEAREST)), focal_px, centre_px)
 
     @cached_property
-    def _pinhole(self) -> tuple[tuple[np.ndarray, np.ndarray], float, tuple[float, float]]:
+    def _pinhole(self) -> tuple[np.ndarray, float, tuple[float, float]]:
         """A camera that reaches as far as this one does to the left, the right, the top and the bottom."""
         (width, height), (cx, cy) = self._size, self._K[:2, 2]
         arms = np.linspace((cx, cy), [(0, cy), (width - 1, cy), (cx, 0), (cx, height - 1)], 32, axis=1)
@@ -70,8 +72,9 @@ class Lens:
         centre = -low * focal_px
         K = np.array([[focal_px, 0.0, centre[0]], [0.0, focal_px, centre[1]], [0.0, 0.0, 1.0]])
         make = cv2.fisheye.initUndistortRectifyMap if self._is_fisheye else cv2.initUndistortRectifyMap
-        maps = make(self._K, self._distortion, np.eye(3), K, (int(columns), int(rows)), cv2.CV_16SC2)
-        return maps, float(focal_px), (float(centre[0]), float(centre[1]))
+        maps = make(self._K, self._distortion, np.eye(3), K, (int(columns), int(rows)), cv2.CV_32FC1)
+        sources_px, _ = cv2.convertMaps(*maps, cv2.CV_16SC2, nninterpolation=True)
+        return sources_px, float(focal_px), (float(centre[0]), float(centre[1]))
 
     def _undistorted(self, pixels: Floats) -> Floats:
         if self._is_fisheye:

@@ -12,7 +12,7 @@ from lingbot_map.records.colour import packed
 from lingbot_map.records.mapping import SLICE_M, TILE_CELLS, MapUpdate
 from lingbot_map.records.tracking import Registered
 from lingbot_map.records.vision import Picture, Shot
-from lingbot_map.vision.canvas import Canvas, Cover, block, canvas_of, sample
+from lingbot_map.vision.canvas import GROUND, Canvas, Cover, block, canvas_of, sample
 
 KEPT = 40  # pictures: the LiDAR fills a wall in as it passes, long after a camera that looks ahead has seen it
 FRESH_M, FRESH_RAD, FRESH_NS = 0.4, 0.2, 4_000_000_000  # moving, turning and waiting each make a picture new
@@ -29,6 +29,12 @@ class Coat(NamedTuple):
     pictures: int  # how many there had been
     voxels: Ints  # (N,) rising
     sums: Floats32  # (N, 4) as `sample` makes them
+
+    def of(self, voxels: Ints) -> tuple[Floats32, Ints]:
+        """Their sums, and the number of pictures that each has met. Both are 0 for a new one."""
+        at = np.minimum(self.voxels.searchsorted(voxels), len(self.voxels) - 1)
+        is_known = self.voxels[at] == voxels
+        return self.sums[at] * is_known[:, None], self.pictures * is_known
 
 
 class Painter:
@@ -49,8 +55,8 @@ class Painter:
                 continue
             self._T_odom_camera, self._stamp_ns, self._pictures = shot.T_odom_camera, stamp_ns, self._pictures + 1
             T_odom_lidar, points = registered.estimate.T_odom_base @ registered.T_base_lidar, registered.sweep.points
-            points = points[::2]
-            points = points[points @ (shot.T_odom_camera[:3, 2] @ T_odom_lidar[:3, :3]) > 0]
+            points, ahead_lidar = points[::2], shot.T_odom_camera[:3, 2] @ T_odom_lidar[:3, :3]
+            points = points[points @ ahead_lidar > 0]
             self._sweeps.append(transform(T_odom_lidar, points).astype(np.float32))
             self._canvases.append(canvas_of(shot))
 
@@ -59,7 +65,7 @@ class Painter:
         if not self._pictures or not len(update.points):
             return update
         points = update.points.copy()
-        points[:, 3] = points[:, 2] < np.repeat(update.ground_m + GROUND_M, update.point_counts)
+        points[:, GROUND] = points[:, 2] < np.repeat(update.ground_m + GROUND_M, update.point_counts)
         self._block_passers_by(points)
         voxels = _keys(points[:, :3] / (2 * update.cell_m, 2 * update.cell_m, SLICE_M) + (0.0, 0.0, 0.5))
         ends, sums, met = update.point_counts.cumsum(), np.zeros_like(points), np.zeros(len(points), np.int64)
@@ -67,9 +73,7 @@ class Painter:
         tiles = list(zip(map(tuple, update.places.tolist()), update.submaps_ns.tolist(), rows, strict=True))
         for place, submap_ns, own in tiles:
             if (coat := self._coats.get(place)) and coat.submap_ns == submap_ns and len(coat.voxels):
-                at = np.minimum(coat.voxels.searchsorted(voxels[own]), len(coat.voxels) - 1)
-                is_known = coat.voxels[at] == voxels[own]
-                sums[own], met[own] = coat.sums[at] * is_known[:, None], coat.pictures * is_known
+                sums[own], met[own] = coat.of(voxels[own])
         self._apply(points, met, sums)
         for place, submap_ns, own in tiles:
             order = voxels[own].argsort()

@@ -10,6 +10,7 @@ FEWEST_INLIERS = 3
 MEMORY = 0.2  # weight of one view in a running mean
 WILDEST, SURPRISING = 5.0, 4.0  # standard deviations of a correction to the calibration, and to the velocity
 PROBATION = 40  # views that fit while the robot moves
+RELAPSE = 10  # more such views, for a proven camera whose calibration runs wild
 STRIKES = 8  # views on probation that do not, and one more for every four that did
 FIRST_BAN = 30  # views; each ban is twice as long as the last
 NOTABLE_SHARE = 0.2  # of the views
@@ -63,7 +64,7 @@ class Credit:
         """Judge an update by its tracks, and by where it would lead."""
         fitting, total = int(is_inlier.sum()), len(is_inlier)
         if not np.all(np.abs(calibration) < WILDEST * CALIBRATION_SIGMAS):
-            fitting = 0
+            fitting, self._merits = 0, min(self._merits, PROBATION - RELAPSE)
         self._fitting += MEMORY * (fitting - self._fitting)
         self._all += MEMORY * (total - self._all)
         return self._fits_lately and fitting >= max(self._least_share * total, min(FEWEST_INLIERS, total))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.odometry.local_map import LocalMap
-from lingbot_map.odometry.state import POSITION, SIZE, VELOCITY, Belief
+from lingbot_map.odometry.state import POSITION, SIZE, VELOCITY, Belief, boxplus
 from lingbot_map.odometry.visual.depth import Planes
 from lingbot_map.odometry.visual.proposal import Proposal, proposal
 from lingbot_map.odometry.visual.reprojection import planes_of
@@ -28,25 +28,32 @@ def needs_any_speed(belief: Belief, usual: Proposal) -> bool:
 def at_any_speed(
     belief: Belief, window: Window, batch: Batch, local_map: LocalMap, since_start_s: Floats
 ) -> Proposal | None:
-    """By the tracks with a depth, if there are enough. The others fit any speed, and would hold on to the wrong one.
+    """With the speed let loose where it is least known. The times are the window's poses', then the belief's.
 
-    The times are the window's poses', then the belief's.
+    The search begins at rest, since a guess of the wrong sign would put every point behind the camera.
     """
-    belief, window = _loosened(belief, window, since_start_s)
+    direction = np.linalg.eigh(belief.covariance[VELOCITY, VELOCITY])[1][:, -1]
+    of_state, of_window = np.zeros(SIZE), np.zeros(len(window.link))  # their errors for 1 m/s since the start
+    of_state[VELOCITY], of_state[POSITION] = direction, direction * since_start_s[-1]
+    of_window[CALIBRATION:].reshape(-1, 6)[:, :3] = np.outer(since_start_s[:-1], direction)
+    to_rest_m_s, variance = -(belief.state.velocity @ direction), FASTEST_M_S**2
+    belief = belief._replace(
+        state=boxplus(belief.state, to_rest_m_s * of_state),
+        covariance=belief.covariance + variance * np.outer(of_state, of_state),
+    )
+    window = window.moved(to_rest_m_s * of_window)._replace(
+        covariance=window.covariance + variance * np.outer(of_window, of_window),
+        link=window.link + variance * np.outer(of_window, of_state),
+    )
+    found = _by_depths(belief, window, batch, local_map)
+    return found._replace(error=found.error + to_rest_m_s * of_state) if found else None
+
+
+def _by_depths(belief: Belief, window: Window, batch: Batch, local_map: LocalMap) -> Proposal | None:
+    """By the tracks with a depth, if there are enough. The others fit any speed, and would hold on to the wrong one."""
     planes = planes_of(batch, window, local_map)
     has_depth = np.isfinite(planes.sigmas_m)
     if has_depth.sum() < FEWEST_DEPTHS:
         return None
     batch, planes = Batch._make(each[has_depth] for each in batch), Planes._make(each[has_depth] for each in planes)
     return proposal(belief, window, batch, planes, learns_zoom=False)
-
-
-def _loosened(belief: Belief, window: Window, since_start_s: Floats) -> tuple[Belief, Window]:
-    """Both, far less sure of the speed in the direction in which it is least known."""
-    _, directions = np.linalg.eigh(belief.covariance[VELOCITY, VELOCITY])
-    speed, of_state, of_window = FASTEST_M_S * directions[:, -1], np.zeros(SIZE), np.zeros(len(window.link))
-    of_state[VELOCITY], of_state[POSITION] = speed, speed * since_start_s[-1]
-    of_window[CALIBRATION:].reshape(-1, 6)[:, :3] = np.outer(since_start_s[:-1], speed)
-    covariance, link = window.covariance + np.outer(of_window, of_window), window.link + np.outer(of_window, of_state)
-    loosened = belief._replace(covariance=belief.covariance + np.outer(of_state, of_state))
-    return loosened, window._replace(covariance=covariance, link=link)

@@ -123,7 +123,8 @@ class Fusion:
         if is_firm or not is_moving:
             self._known_ns = self._belief.stamp_ns
         surprise = self._influence.surprise((self._belief.stamp_ns - self._known_ns) * 1e-9) if self._known_ns else 0.0
-        self._doubts_lens = not is_firm and (self._doubts_lens or surprise > AT_ODDS)
+        is_at_odds = is_moving and surprise > AT_ODDS and not self.credit.is_proven
+        self._doubts_lens = not is_firm and (self._doubts_lens or is_at_odds)
         if self.credit.fails_probation(residuals > 0, surprise, is_moving):
             self._belief = self._influence.undone(self._belief)
             self.window, self._tracks, self._influence = empty_window(), Tracks(), NO_INFLUENCE

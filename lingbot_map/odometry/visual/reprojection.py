@@ -18,10 +18,8 @@ NOISE_PX = 0.7
 NEAREST_M = 0.5  # one over the standard deviation of a nearness that nothing has measured
 STEPS = 2  # of Gauss-Newton, to place a point
 SURE = 3.0  # standard deviations
-AGREEMENT = (
-    1.2  # the greatest ratio of a depth by the LiDAR and one by triangulation, unless the scale is as doubtful as:
-)
-ADRIFT = 0.07
+AGREEMENT = 1.2  # the greatest ratio of a depth by the LiDAR and one by triangulation
+ADRIFT = 0.07  # the doubt of scale from which triangulation gives no depth to agree with
 
 _CROSSING = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)  # a @ this is skew(a)
 
