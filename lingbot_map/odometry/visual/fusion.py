@@ -29,11 +29,12 @@ JITTER = np.repeat([0.003, 0.001], 3)  # m and rad by which an image's pose is i
 OLDEST_S = 0.4  # of a view
 LONGEST_GAP_NS = 1_000_000_000  # between two views of one window
 BARE = 0.5  # the degeneracy of a place that hides motion
+NEARLY_BARE = 0.1  # and of one that would but for a van
 START_NS, LATEST_START_NS = 550_000_000, 1_500_000_000  # for so long may the speed be anything; if no view has fitted
 YOUNG_NS = 950_000_000  # for so long is the map a few rings, which seem firm anywhere and hold the robot back
 MOVING_M_S = 0.1
 AT_ODDS = 1.5  # standard deviations between the speeds with and without the camera
-JERK_M, JERK_SIGMAS = 0.03, 3.0
+JERK_M, TUG_M, JERK_SIGMAS = 0.03, 0.01, 3.0
 LATELY_NS = 550_000_000  # since the place was bare and the camera fitted: for so long may it overrule the LiDAR
 
 
@@ -87,15 +88,22 @@ class Fusion:
                 passage = passage_between(self._belief, inputs, belief)
             self.window, self._influence = self.window.through(passage), self._influence.through(passage)
         self._belief, self._was_tracking = belief, health.tracking
-        self._bare_ns = belief.stamp_ns if health.degeneracy >= BARE else self._bare_ns
+        if health.degeneracy >= (BARE if self.credit.is_proven else NEARLY_BARE):
+            self._bare_ns = belief.stamp_ns
 
     def _overrules(self, passage: Passage, belief: Belief) -> bool:
-        """In a bare tunnel a van is all that the LiDAR can hold on to, and it then jerks the pose along with it."""
+        """In a bare tunnel a van is all that the LiDAR can hold on to, and it then jerks the pose along with it.
+
+        One that sets off with the robot is in the map, and holds it back by less, before the camera can be proven.
+        """
+        if belief.stamp_ns - min(self._bare_ns, self._fused_ns) >= LATELY_NS:
+            return False
         predicted = passage.predicted
         jerk = belief.state.position - predicted.state.position
         spread = predicted.covariance[POSITION, POSITION] + JITTER[0] ** 2 * np.eye(3)
-        is_carried = self.credit.is_proven and belief.stamp_ns - min(self._bare_ns, self._fused_ns) < LATELY_NS
-        return is_carried and hypot(*jerk) > JERK_M and float(jerk @ np.linalg.solve(spread, jerk)) > JERK_SIGMAS**2
+        is_held_back = jerk @ predicted.state.velocity < -TUG_M * hypot(*predicted.state.velocity)
+        is_notable = hypot(*jerk) > JERK_M if self.credit.is_proven else is_held_back
+        return bool(is_notable and jerk @ np.linalg.solve(spread, jerk) > JERK_SIGMAS**2)
 
     def _with_earlier_imu(self, sweep: MovingSweep) -> Inputs:
         """An image may be older than the sweep before."""
@@ -114,11 +122,15 @@ class Fusion:
         return self._tracks.add(view)
 
     def _judge(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
-        if not len(batch.anchors) or (is_firm and self._belief.stamp_ns - self._start_ns < YOUNG_NS):
+        if not len(batch.anchors):
             return 0
-        residuals = 0
+        proposed = None
         with suppress(np.linalg.LinAlgError):  # no image is worth the map
-            residuals = self._fuse(batch, local_map, is_firm)
+            proposed = self._proposal(batch, local_map, is_firm)
+        is_young = self._belief.stamp_ns - self._start_ns < YOUNG_NS
+        if is_firm and is_young and proposed and needs_any_speed(self._belief, proposed):
+            return 0  # it is too soon to say which of the two is wrong
+        residuals = self._fuse(proposed) if proposed else 0
         is_moving = hypot(*self._belief.state.velocity) > MOVING_M_S
         if is_firm or not is_moving:
             self._known_ns = self._belief.stamp_ns
@@ -130,10 +142,9 @@ class Fusion:
             self.window, self._tracks, self._influence = empty_window(), Tracks(), NO_INFLUENCE
         return residuals
 
-    def _fuse(self, batch: Batch, local_map: LocalMap, is_firm: bool) -> int:
+    def _fuse(self, proposed: Proposal) -> int:
         """Returns the number of reprojections that moved the filter."""
-        proposed = self._proposal(batch, local_map, is_firm)
-        if proposed is None or not self.credit.allows(proposed.is_inlier, proposed.window.calibration):
+        if not self.credit.allows(proposed.is_inlier, proposed.window.calibration):
             return 0
         self._belief, self.window, self._fused_ns = proposed.belief, proposed.window, proposed.belief.stamp_ns
         self._influence = self._influence.plus(proposed.error, proposed.lost)
