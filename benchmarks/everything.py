@@ -2,11 +2,13 @@
 
     .venv-test/bin/python benchmarks/everything.py [PART...]
 
-The inputs are simulated here, in a yard that nothing was tuned to. Each figure is the CPU time of one run with compiled
-kernels, from the start of its process. The growth is the large input's over the usual one's: above 10 is a fault.
+The inputs are simulated here, in a yard that nothing was tuned to; the first run takes ten minutes over that.
+Each figure is the CPU time of one run with compiled kernels, from the start of its process.
+The growth is the large input's over the usual one's: above 10 is a fault.
 """
 
 import pickle
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -48,11 +50,28 @@ def drive_of(kind, size):
     return {"lidar": Drive, "camera": FilmedDrive}[kind](USUAL_S * size / (2 if kind == "camera" else 1), yard(), route)
 
 
+def made(path, write, *arguments):
+    """Written by another process, since one that is started here would inherit this one's peak of memory."""
+    if not path.exists():
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write, path, *arguments).result()
+    return path
+
+
+def write_drive(folder, kind, size):
+    write_bag(folder, drive_of(kind, size).messages())
+
+
+def write_arrays(file, size):
+    captures = list(drive_of("lidar", size).captures())
+    sweeps = [(c.sweep.stamp_ns * 1e-9, np.c_[c.sweep.points, c.sweep.times_s]) for c in captures]
+    rows = [np.c_[c.imu.stamps_ns * 1e-9, c.imu.gyro_rad_s, c.imu.accel_m_s2] for c in captures]
+    mount = np.linalg.inv(captures[0].rig.T_base_imu) @ captures[0].rig.T_base_lidar
+    file.write_bytes(pickle.dumps((sweeps, np.unique(np.concatenate(rows), axis=0), mount)))
+
+
 def bag(options, kind, size):
-    folder = options.work / f"{kind}_{size}"
-    if not folder.exists():
-        write_bag(folder, drive_of(kind, size).messages())
-    return folder
+    return made(options.work / f"{kind}_{size}", write_drive, kind, size)
 
 
 def measure(name, arguments_of, warms=True):
@@ -102,13 +121,7 @@ def commands(options):
 
 def python(options):
     def arguments(size):
-        file = options.work / f"arrays_{size}.pickle"
-        if not file.exists():
-            captures = list(drive_of("lidar", size).captures())
-            sweeps = [(c.sweep.stamp_ns * 1e-9, np.c_[c.sweep.points, c.sweep.times_s]) for c in captures]
-            rows = [np.c_[c.imu.stamps_ns * 1e-9, c.imu.gyro_rad_s, c.imu.accel_m_s2] for c in captures]
-            mount = np.linalg.inv(captures[0].rig.T_base_imu) @ captures[0].rig.T_base_lidar
-            file.write_bytes(pickle.dumps((sweeps, np.unique(np.concatenate(rows), axis=0), mount)))
+        file = made(options.work / f"arrays_{size}.pickle", write_arrays, size)
         return "-c", PYTHON_API, file, options.work / "other"
 
     table()
@@ -122,7 +135,8 @@ def nodes(options):
 
 
 def browser(_):
-    print(run(ROOT / "benchmarks/viewer.py").output)
+    for part in "routes", "page":
+        print(run(ROOT / "benchmarks/viewer.py", part).output)
 
 
 if __name__ == "__main__":

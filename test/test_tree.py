@@ -63,7 +63,7 @@ def test_random_operations_agree_with_brute_force(seed):
 def test_deleted_points_are_gone_and_their_voxels_free_again():
     tree, points = KdTree(VOXEL_M), np.float32([[0.1, 0.1, 0.1], [-3.1, 0, 0], [5, 5, 5]])
     ids, _ = tree.insert(points)
-    tree.delete_points(points[:1] + np.float32(0.05))
+    tree.delete_box([0, 0, 0], [VOXEL_M] * 3)
     assert tree.nearest(points[:1], 3).tolist() == [[ids[1], ids[2], -1]]
     assert tree.insert(points)[1].tolist() == [True, False, False]
 

@@ -47,12 +47,6 @@ class KdTree:
         editing.delete_box(self.arrays, np.array([low, high], float))
         rebalance(self.arrays, ROUND)
 
-    def delete_points(self, points: Floats32) -> None:
-        """Delete whatever is stored in the voxels of these points."""
-        voxel_m = self.arrays.voxel_m
-        for corner in np.floor(points / voxel_m) * voxel_m:
-            self.delete_box(corner, corner + voxel_m)
-
     def nearest(self, queries: Floats32, k: int, radius_m: float = FAR / 10) -> Ints32:
         """The ids of the k nearest points to each query, nearest first; -1 where the radius holds fewer."""
         ids = np.empty((len(queries), k), np.int32)
