@@ -14,6 +14,7 @@ from lingbot_map.odometry.moving_sweep import MOTIONS, SHIFT_RATE
 
 WEAK = 5.0
 DOUBTFUL = 10.0
+BARE = 0.5  # the degeneracy of a place that hides motion
 CLIMB_M_S = 0.03  # standard deviation of the vertical speed of a robot that sees nothing but walls
 CLIMB = SHIFT_RATE.start + 2
 

@@ -10,6 +10,7 @@ import numpy as np
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry import so3
 from lingbot_map.geometry.se3 import inverse
+from lingbot_map.odometry.degeneracy import BARE
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.moving_sweep import ACCELERATION
 from lingbot_map.odometry.state import (
@@ -38,7 +39,6 @@ FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that no
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
 MEAN_FORCE_M_S2 = 0.005  # and of the mean force at rest
-BARE = 0.5  # the degeneracy of a place that hides motion
 RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
 

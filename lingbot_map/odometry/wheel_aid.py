@@ -4,10 +4,10 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.se3 import inverse
+from lingbot_map.odometry.degeneracy import BARE
 from lingbot_map.odometry.state import SIZE, VELOCITY, WHEEL_ERROR, Belief, boxplus
 from lingbot_map.records.sensing import Capture
 
-BARE = 0.5  # the degeneracy from which the wheels are used
 NOISE_M_S, NOISE_SHARE = 0.02, 0.03  # of the mean speed over a sweep
 SLIP = 4.0  # standard deviations
 LONGEST_SLIP = 30  # sweeps; after that the filter is likelier to be wrong than the wheels

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lingbot_map.odometry.degeneracy import BARE
 from lingbot_map.odometry.imu_history import ImuHistory
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.moving_sweep import MovingSweep
@@ -28,7 +29,6 @@ from lingbot_map.records.vision import Shot, View
 JITTER = np.repeat([0.003, 0.001], 3)  # m and rad by which an image's pose is its own: by its shutter, stamp and mount
 OLDEST_S = 0.4  # of a view
 LONGEST_GAP_NS = 1_000_000_000  # between two views of one window
-BARE = 0.5  # the degeneracy of a place that hides motion
 NEARLY_BARE = 0.1  # and of one that would but for a van
 START_NS, LATEST_START_NS = 550_000_000, 1_500_000_000  # for so long may the speed be anything; if no view has fitted
 YOUNG_NS = 950_000_000  # for so long is the map a few rings, which seem firm anywhere and hold the robot back
