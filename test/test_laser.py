@@ -23,6 +23,7 @@ from lingbot_map.cli.jobs import Job
 from lingbot_map.errors import InputError
 from lingbot_map.formats.nav2_map import read_nav2_map
 from lingbot_map.formats.project import read_project
+from lingbot_map.geometry.level import level_pose
 from lingbot_map.geometry.se3 import pose_from_quat, pose_from_xyz_rpy, transform
 from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.graph.solver import map_poses
@@ -109,6 +110,14 @@ def test_every_scan_is_matched_whatever_the_wheels_do(spoil):
     assert off(SHORT, sweeps)[0] < 0.06 and max(off(SHORT, sweeps[-1:])) < 0.02
 
 
+def test_wheels_that_are_a_little_off_still_tell_the_sudden_end_of_a_spin():
+    def spin(times_s):
+        return level_pose(np.outer(np.clip(times_s - 0.3, 0, 2), (0, 0, 0, 3.0)) - np.array((0, 3.5, 0, 0)))
+
+    drive = hall_drive(2.8, route=spin, wheel_scale=1.08)
+    assert max(off(drive, tracked(drive.messages())[0])) < 0.02
+
+
 def test_the_mount_and_the_order_of_the_rays_change_nothing():
     messages = list(UPSIDE_DOWN.messages())
     assert max(off(UPSIDE_DOWN, tracked(messages)[0])) < 0.01
@@ -144,6 +153,12 @@ def test_the_wheels_carry_the_robot_along_a_bare_corridor_and_without_them_it_is
     messages = list(bare.messages())
     assert off(bare, tracked(messages)[0])[0] < 0.05
     assert np.median([each.estimate.health.degeneracy for each in tracked(without(messages, ODOMETRY))[0]]) == 1
+
+
+def test_dead_wheels_hold_no_corridor():
+    drive = hall_drive(9.0, world=room(-1.0, -5.0, 50.0, -2.0), route=Ring((40.0, 3.5)), range_m=5.0, wheel_scale=0.0)
+    sweeps, odometry = tracked(drive.messages())
+    assert sweeps[-1].estimate.health.degeneracy == 1 and "mostly disagrees" in odometry.warnings()[0]
 
 
 def test_the_wheels_scale_is_measured():

@@ -18,6 +18,7 @@ JERK_M = 0.1  # it has jumped within a scan if two steps there differ by more
 LEAP_M_S = 1.5  # without wheels, a greater change of pace is taken for a correction, which does not go on
 LONGEST_COAST_S = 1.0
 WORSE, WORSE_M = 2.0, 0.03  # wheels are unfit that have lately erred so many times as much as coasting, and this more
+FORGIVEN = 0.1  # of a step: wheels that err by less still tell a sudden stop, which coasting never does
 LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most that it counts
 
 
@@ -62,9 +63,10 @@ class Predictor:
         if self._rolled is None or support is None:
             return
         self.wheel_check.add(self._rolled, motion, support)
-        rolling_m, coasting_m = (min(apart_m(each, motion, LEVER_M), WORST_M) for each in (self._rolled, self._coasted))
-        self._rolling_error_m += LEARNING * (rolling_m - self._rolling_error_m)
-        self._coasting_error_m += LEARNING * (coasting_m - self._coasting_error_m)
+        rolling_m = max(apart_m(self._rolled, motion, LEVER_M) - FORGIVEN * apart_m(ORIGIN, motion, LEVER_M), 0.0)
+        coasting_m = apart_m(self._coasted, motion, LEVER_M)
+        self._rolling_error_m += LEARNING * (min(rolling_m, WORST_M) - self._rolling_error_m)
+        self._coasting_error_m += LEARNING * (min(coasting_m, WORST_M) - self._coasting_error_m)
 
     @property
     def _are_wheels_unfit(self) -> bool:

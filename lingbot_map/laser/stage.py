@@ -41,7 +41,8 @@ class LaserOdometry:
         self._scans, self._unmatched = self._scans + 1, self._unmatched + (not tracked.is_tracked)
         x, y, turn = tracked.velocity
         twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
-        health = _health(tracked, has_wheels=bool(wheels))
+        has_wheels = bool(wheels) and not self._tracker.predictor.wheel_check.is_slipping
+        health = _health(tracked, has_wheels)
         base, covariance = after(tracked.pose, undone(mount)), _covariance(capture, tracked, health.degeneracy)
         return _registered(capture, tracked.points, base, health, twist, covariance)
 

@@ -13,10 +13,11 @@ TRUSTED_M = 10.0  # the wheels' own scale counts like a measurement over this wa
 LEAST_TURN_RAD, MOST_TURN_RAD = 0.003, 0.1  # of a stretch, to count and as counted
 SUSPECT_RAD, MIRRORED_RAD, OUTWEIGHS = 0.1, 0.6, 4.0  # of turns against the wheels, beyond so many times those with
 ENOUGH_M, ASKEW_DEG = 2.0, 20.0
+STEADY = 0.9  # a wrong mount turns at least this share of the way alike, unlike a passing fault
 OPPOSED = "By the laser the robot turns left where by the wheels it turns right"
 OPPOSED_CURE = (
     "If the laser is upside down, give its transform a roll of 180°, as with "
-    "--set adapter.xyz_rpy_base_lidar=0,0,0,180,0,0; else check its driver's and the wheels' signs."
+    "--set adapter.xyz_rpy_base_lidar=0,0,0,180,0,0; else check the signs and clocks of it and the wheels."
 )
 
 
@@ -25,12 +26,19 @@ class WheelCheck:
         self.is_mirrored = False
         self._stretch = ORIGIN, ORIGIN, inf  # as rolled, as matched, and its least support
         self._rolled_m = self._matched_m = 0.0  # of the stretches without slip
+        self._slipped_m = 0.0  # the matched way of the others
+        self._slip_share = 0.0  # of about the last ENOUGH_M
         self._along_m = self._across_m = 0.0  # the matched motion, in the direction of the wheels' and across it
         self._opposed_rad = 0.0
 
     @property
     def scale(self) -> float | None:
         return self._rolled_m / self._matched_m if self._matched_m > ENOUGH_M else None
+
+    @property
+    def is_slipping(self) -> bool:
+        """Where the laser could last tell. So it seems, too, when an encoder is dead."""
+        return self._slip_share > 0.5
 
     @property
     def _correction(self) -> float:
@@ -58,12 +66,15 @@ class WheelCheck:
         if self._opposed_rad > SUSPECT_RAD and not self.is_mirrored:
             return [f"{DOUBT} {OPPOSED}, as if it were mirrored. {OPPOSED_CURE}"]
         askew_deg = degrees(atan2(self._across_m, self._along_m))
-        if hypot(self._along_m, self._across_m) < ENOUGH_M or abs(askew_deg) < ASKEW_DEG:
-            return []
-        return [
-            f"{DOUBT} By the laser the robot drives {askew_deg:+.0f}° from where the wheels say, so its poses are "
-            f"turned by as much. Add {-askew_deg:+.0f}° to the yaw in the laser's transform."
-        ]
+        is_steady = hypot(self._along_m, self._across_m) > max(ENOUGH_M, STEADY * (self._matched_m + self._slipped_m))
+        if is_steady and abs(askew_deg) > ASKEW_DEG:
+            return [
+                f"{DOUBT} By the laser the robot drives {askew_deg:+.0f}° from where the wheels say, so its poses are "
+                f"turned by as much. Add {-askew_deg:+.0f}° to the yaw in the laser's transform."
+            ]
+        if self._slipped_m > max(self._matched_m, ENOUGH_M):
+            return ["The wheels' way mostly disagrees with the laser's. Check the odometry's encoders, unit and clock."]
+        return []
 
     def _compare_turns(self, rolled_rad: float, matched_rad: float) -> None:
         turn_rad = min(abs(rolled_rad), abs(matched_rad), MOST_TURN_RAD)
@@ -72,11 +83,17 @@ class WheelCheck:
         self.is_mirrored |= self._opposed_rad > MIRRORED_RAD
 
     def _compare_ways(self, rolled: Pose, matched: Pose) -> None:
-        if (length_m := hypot(*rolled[:2])) < STRETCH_M / 2:  # a turn on the spot, or wheels that are dead
+        rolled_m, matched_m = hypot(*rolled[:2]), hypot(*matched[:2])
+        if max(rolled_m, matched_m) < STRETCH_M / 2:  # a turn on the spot
             return
-        along_m = (rolled[0] * matched[0] + rolled[1] * matched[1]) / length_m
-        self._along_m += along_m
-        self._across_m += (rolled[0] * matched[1] - rolled[1] * matched[0]) / length_m
-        if abs(along_m - length_m) < SLIP_M + SLIP_SHARE * length_m:
-            self._rolled_m += length_m / self._correction
+        along_m = (rolled[0] * matched[0] + rolled[1] * matched[1]) / (rolled_m + 1e-9)
+        if has_rolled := rolled_m > matched_m / 2:
+            self._along_m += along_m
+            self._across_m += (rolled[0] * matched[1] - rolled[1] * matched[0]) / rolled_m
+        has_slipped = not has_rolled or abs(along_m - rolled_m) > SLIP_M + SLIP_SHARE * rolled_m
+        self._slip_share += min(matched_m / ENOUGH_M, 1.0) * (has_slipped - self._slip_share)
+        if has_slipped:
+            self._slipped_m += matched_m
+        else:
+            self._rolled_m += rolled_m / self._correction
             self._matched_m += along_m
