@@ -26,12 +26,13 @@ def laser_findings(bag: Bag, scans: Topic, settings: Settings) -> list[Finding]:
         yield from adapter.flush()
 
     checked = list(islice(captures(), CHECKED_SCANS))
-    T_odom_base = np.array([odometry.add(capture).estimate.T_odom_base for capture in checked])
+    estimates, unknown = [odometry.add(capture).estimate for capture in checked], np.full((4, 4), np.nan)
+    T_odom_base = np.array([each.T_odom_base if each.health.tracking else unknown for each in estimates])
     returns, way_up = np.median([len(each.points) for each in checked]), checked[0].T_base_laser[2, 2]
     text = f"A scan has about {returns:.0f} returns. The laser is {'upright' if way_up > 0 else 'upside down'}."
     findings = [Finding("laser", text)]
     findings += [Finding("laser", text, is_fault=True) for text in adapter.warnings() + odometry.warnings()]
     if any(len(each.T_wheels_base) for each in checked):
-        rolled = [each.T_wheels_base[0] if len(each.T_wheels_base) else np.full((4, 4), np.nan) for each in checked]
+        rolled = [each.T_wheels_base[0] if len(each.T_wheels_base) else unknown for each in checked]
         findings += wheel_findings(T_odom_base, np.array(rolled))
     return findings

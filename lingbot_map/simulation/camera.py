@@ -14,7 +14,13 @@ from lingbot_map.records.vision import Pixels
 from lingbot_map.sensors.messages import CAMERA_INFO, IMAGE, Message
 from lingbot_map.simulation.devices import LAST_PACKET_NS, SWEEP_NS
 from lingbot_map.simulation.drive import START_NS, Drive
-from lingbot_map.simulation.messages import TYPESTORE, Recorded, _header, cloud_message, static_transforms_message
+from lingbot_map.simulation.messages import (
+    TYPESTORE,
+    Recorded,
+    cloud_message,
+    header_message,
+    static_transforms_message,
+)
 from lingbot_map.simulation.routes import poses
 from lingbot_map.simulation.world import Box, cast_beams, room
 
@@ -81,7 +87,7 @@ class Pinhole:
         matrices = self.K.ravel(), np.eye(3).ravel(), np.column_stack([self.K, np.zeros(3)]).ravel()
         size = self.height, self.width
         return TYPESTORE.types[CAMERA_INFO](
-            _header(stamp_ns, FRAME), *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole
+            header_message(stamp_ns, FRAME), *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole
         )
 
 
@@ -122,7 +128,9 @@ class FilmedDrive(Drive):
 
 def image_message(pixels: np.ndarray, stamp_ns: int, encoding: str = "rgb8") -> Message:
     data, (height, width) = np.frombuffer(pixels.tobytes(), np.uint8), pixels.shape[:2]
-    return TYPESTORE.types[IMAGE](_header(stamp_ns, FRAME), height, width, encoding, 0, len(data) // height, data)
+    return TYPESTORE.types[IMAGE](
+        header_message(stamp_ns, FRAME), height, width, encoding, 0, len(data) // height, data
+    )
 
 
 @cache

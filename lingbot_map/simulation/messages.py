@@ -34,27 +34,27 @@ class Recorded(NamedTuple):
 
 def cloud_message(points: NDArray[np.void], stamp_ns: int, frame: str) -> Message:
     """A PointCloud2 of a structured (height, width) array, in that array's layout."""
-    fields = [_new("sensor_msgs/msg/PointField", *field, 1) for field in fields_of(points.dtype)]
+    fields = [new_message("sensor_msgs/msg/PointField", *field, 1) for field in fields_of(points.dtype)]
     is_bigendian = any(points.dtype[field.name].byteorder == ">" for field in fields)
     (height, width), data = points.shape, np.frombuffer(points.tobytes(), np.uint8)
     steps = points.itemsize, width * points.itemsize
-    return _new(CLOUD, _header(stamp_ns, frame), height, width, fields, is_bigendian, *steps, data, False)
+    return new_message(CLOUD, header_message(stamp_ns, frame), height, width, fields, is_bigendian, *steps, data, False)
 
 
 def imu_message(gyro: Floats, accel: Floats, variances: tuple[float, float], stamp_ns: int, frame: str) -> Message:
-    no_orientation = _new("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0), np.array([-1.0] + [0.0] * 8)
+    no_orientation = new_message("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0), np.array([-1.0] + [0.0] * 8)
     gyro_covariance, accel_covariance = (variance * np.eye(3).ravel() for variance in variances)
-    motion = _vector(gyro), gyro_covariance, _vector(accel), accel_covariance
-    return _new(IMU, _header(stamp_ns, frame), *no_orientation, *motion)
+    motion = vector_message(gyro), gyro_covariance, vector_message(accel), accel_covariance
+    return new_message(IMU, header_message(stamp_ns, frame), *no_orientation, *motion)
 
 
 def static_transforms_message(parent: str, T_parent_children: Mapping[str, Floats]) -> Message:
     def stamped(child: str, T: Floats) -> Message:
-        rotation = _new("geometry_msgs/msg/Quaternion", *quat_xyzw(T))
-        transform = _new("geometry_msgs/msg/Transform", _vector(T[:3, 3]), rotation)
-        return _new("geometry_msgs/msg/TransformStamped", _header(0, parent), child, transform)
+        rotation = new_message("geometry_msgs/msg/Quaternion", *quat_xyzw(T))
+        transform = new_message("geometry_msgs/msg/Transform", vector_message(T[:3, 3]), rotation)
+        return new_message("geometry_msgs/msg/TransformStamped", header_message(0, parent), child, transform)
 
-    return _new(TF, [stamped(child, T) for child, T in T_parent_children.items()])
+    return new_message(TF, [stamped(child, T) for child, T in T_parent_children.items()])
 
 
 def write_bag(folder: Path, stream: Iterable[Recorded], storage: StoragePlugin = StoragePlugin.MCAP) -> None:
@@ -67,13 +67,15 @@ def write_bag(folder: Path, stream: Iterable[Recorded], storage: StoragePlugin =
             writer.write(connections[each.topic], each.arrival_ns, each.serialized())
 
 
-def _new(msgtype: str, *values: Message) -> Message:
+def new_message(msgtype: str, *values: Message) -> Message:
     return TYPESTORE.types[msgtype](*values)
 
 
-def _header(stamp_ns: int, frame: str) -> Message:
-    return _new("std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(stamp_ns, 1_000_000_000)), frame)
+def header_message(stamp_ns: int, frame: str) -> Message:
+    return new_message(
+        "std_msgs/msg/Header", new_message("builtin_interfaces/msg/Time", *divmod(stamp_ns, 1_000_000_000)), frame
+    )
 
 
-def _vector(xyz: Floats) -> Message:
-    return _new("geometry_msgs/msg/Vector3", *xyz.tolist())
+def vector_message(xyz: Floats) -> Message:
+    return new_message("geometry_msgs/msg/Vector3", *xyz.tolist())
