@@ -11,6 +11,10 @@ from tracking import covered, during, route, track, wave, without_imu
 from lingbot_map.errors import InputError
 from lingbot_map.export.findings import believed, findings, lost_at, verdict
 from lingbot_map.geometry.se3 import pose, transform
+from lingbot_map.odometry.local_map import LocalMap
+from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
+from lingbot_map.preprocess.stage import Preprocess
+from lingbot_map.settings import PreprocessSettings
 from lingbot_map.simulation.devices import Imu, Vlp16
 from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.routes import Loop
@@ -131,6 +135,17 @@ def test_an_imu_that_stops_for_seconds_and_returns(swung):
     assert run.errors_m.max() < 0.1
     assert run.errors_m[-5:].max() < 0.02
     assert np.flatnonzero(~run.health("imu_used")).tolist() == list(range(20, 45))
+
+
+def test_the_covariance_stays_exactly_symmetric(lap):
+    """Else the difference grows with each prediction, and after 40 minutes the robot is lost."""
+    prepared = list(map(Preprocess(PreprocessSettings()).add, lap[1][:30]))
+    start = Start([LocalMap(150.0)])
+    for each in prepared[:TRIAL_SWEEPS]:
+        start.add(each)
+    tracker = start.tracker()
+    covariance = [tracker.track(each) for each in prepared][-1].belief.covariance
+    assert (covariance == covariance.T).all()
 
 
 def test_a_gyro_that_saturates(swung):

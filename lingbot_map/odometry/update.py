@@ -81,7 +81,8 @@ def register(predicted: Belief, sweep: MovingSweep, maps: list[LocalMap], noise_
         tolerance = _tolerance(max(stride_m, shift_m), max(stride_rad, turn_rad), noise_scale)
     gained = cross_covariance @ (inverse @ equations.information) @ cross_covariance.T
     state = boxplus(predicted.state, error)
-    covariance = predicted.covariance - (gained + gained.T) * 0.5
+    covariance = predicted.covariance - gained
+    covariance = (covariance + covariance.T) * 0.5  # no update would damp what rounding leaves, and in an hour it tells
     final = tally(residuals, values_m, tolerance)
     return Fit(
         Belief(predicted.stamp_ns, state, covariance, sweep.readings.last_rate(state)),
