@@ -62,13 +62,21 @@ class Session:
         for name, key in ("camera", "image_topic"), ("camera_info", "info_topic"):
             topics += [f"camera.{key}={self.given[name]}"] if self.given.get(name) else []
         web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
-        self.settings = read_settings(Path(self.given["params_file"]).expanduser(), topics + web)
+        self.settings = read_settings(self._settings_file(), topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")
         self.namespace = self.given["namespace"].strip("/")
         try:
             validate_namespace(f"/{self.namespace}")
         except InvalidNamespaceException:
             raise InputError(f"{self.namespace!r} is no namespace. Use only letters, digits, _ and /.") from None
+
+    def _settings_file(self) -> Path:
+        """A saved map is taken up with the settings that made it, unless the user names others."""
+        file = Path(self.given["params_file"]).expanduser()
+        saved = [Path(self.given[name]).expanduser() for name in self._folders if name != "output" and self.given[name]]
+        if file.parent != CONFIG or not saved:
+            return file
+        return next((saved[0].parent if saved[0].is_file() else saved[0]).glob("settings.yaml"), file)
 
     def flag(self, name: str) -> bool:
         try:
