@@ -8,22 +8,27 @@ PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(TEST)/bin/python -m pytest
 # Deno only lints the browser view's scripts. It comes from PyPI with the other tools.
 DENO := DENO_NO_UPDATE_CHECK=1 $(TEST)/bin/deno
 
-.PHONY: demo test test-setup test-nodes test-others docs clean
+.PHONY: demo test test-setup lint kernels test-nodes test-others docs clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/lingbot-map demo --output out/demo --force
 
 # The demo compiles the kernels once. Then the node tests, which mostly wait, run beside the others.
 test: $(TEST)/ready
+	$(MAKE) --jobs 2 --output-sync --no-print-directory lint kernels
+	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-nodes test-others
+
+test-setup: $(TEST)/ready
+
+lint: $(TEST)/ready
 	$(TEST)/bin/python -m ruff check .
 	$(TEST)/bin/python -m ruff format --check .
 	$(TEST)/bin/python -m mypy
 	$(DENO) lint
 	$(DENO) fmt --check
-	$(TEST)/bin/python -m lingbot_map demo --output out/test --force
-	$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-nodes test-others
 
-test-setup: $(TEST)/ready
+kernels: $(TEST)/ready
+	$(TEST)/bin/python -m lingbot_map demo --output out/test --force
 
 test-nodes: $(TEST)/ready
 	$(PYTEST) test/test_nodes*.py

@@ -138,13 +138,19 @@ class AdapterNode(StageNode):
             self._take_up(self._stage.correction)
         self._imu.reader.wakes = self._stage.is_waiting  # then the very next message may complete a sweep
 
+    def _begin_next_map(self) -> None:
+        """While time runs on."""
+        imu = self._stage.imu
+        self.begin_map()
+        self._stage.take_over(imu)
+
     def _take_up(self, correction: Correction) -> None:
         known, self._correction = self._correction.notes if self._correction else (), correction
         for note in (each for each in correction.notes if each not in known):
             self.diagnostics.note(WARN, note)
         if self._stage.needs_restart:
             self.diagnostics.note(WARN, "The map so far is saved, and a new one begins with that correction.")
-            self.begin_map()
+            self._begin_next_map()
 
     def _on_doubt(self, stamp_ns: int) -> None:
         if stamp_ns >= self._begun_ns:  # else it is of the map before
@@ -154,7 +160,7 @@ class AdapterNode(StageNode):
         self._add(TF, tf)
         if self._stage.has_better_base:
             self.diagnostics.note(WARN, "The static transforms came late, so the map is saved and a new one begins.")
-            self.begin_map()
+            self._begin_next_map()
 
     def _add(self, msgtype: str, message: Message | None) -> None:
         try:
@@ -176,7 +182,7 @@ class AdapterNode(StageNode):
             self._batches.send(samples)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.begin_map()
+        self._begin_next_map()
         response.success, response.message = True, "A new map begins. The one so far is being saved."
         self.get_logger().info(response.message)
         return response

@@ -85,6 +85,11 @@ class Adapter:
             yield from self.add(msgtype, message)
         yield from self.flush()
 
+    def take_over(self, imu: ImuBuffer) -> None:
+        """From the adapter of the map before, which has had the samples that the next sweeps need."""
+        self.imu, imu.broken, imu.too_fast, imu.order.refused = imu, 0, 0, 0
+        self.correct(self.correction)
+
     def correct(self, correction: Correction) -> None:
         self.correction, self._mounted_frame = correction, None
         self.imu.offset_ns, self.imu.gyro_unit = correction.imu_offset_ns, correction.gyro_unit
