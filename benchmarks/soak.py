@@ -64,8 +64,8 @@ def main():
             publishers[TF].publish(tf)
             sent = play(messages, publishers, poses, pids, options.minutes)
         report = json.loads(Path(folder, "report.json").read_bytes())
-    header("Sweeps sent", "Mapped", "Verdict", "Warnings")
-    row(sent, report["sweeps_used"], report["verdict"], report["warnings"])
+    header("Sweeps sent", "Read", "Tracked", "Verdict", "Warnings")
+    row(sent, report["sweeps"], report["sweeps_used"], report["verdict"], report["warnings"])
 
 
 def play(messages, publishers, poses, pids, minutes):
@@ -79,6 +79,8 @@ def play(messages, publishers, poses, pids, minutes):
                     placed += 1
                 else:
                     sleep(0.002)
+            if msgtype == CLOUD and placed == 0:  # in the first burst, DDS would let the clouds overtake the IMU
+                sleep(0.05)
             stamp = struct.pack("<iI", *divmod(stamp_ns + number * LAP_NS, 10**9))
             publishers[msgtype].publish(data[:4] + stamp + data[12:])
             sent += msgtype == CLOUD

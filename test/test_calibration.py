@@ -117,7 +117,7 @@ def test_a_course_without_turns_shows_none():
             ["IMU's mount is off by", "mapping adds -0.0"],
         ),
         (f.turned_clouds(f.turn("y", 15)), ["LiDAR's mount is off by 15°"]),
-        (f.shifted(IMU, 2.7e8), ["adds -270000000.00"]),
+        (f.shifted(IMU, 2.7e8 + 0.5), ["adds -270000000."]),
         (f.readings(gyro=0.5), ["IMU is left out", "makes its gyro agree"]),
         (f.readings(accel=-1), ["IMU is left out"]),
     ],

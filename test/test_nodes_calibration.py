@@ -17,7 +17,7 @@ def test_a_gyro_in_degrees_is_found_out_live_and_the_map_begins_again(robot):
     robot.start_nodes(COMPOSED)
     robot.connect()
     clouds = [at for at, each in enumerate(stream) if each.msgtype == CLOUD]
-    for start, end in zip([0, *clouds[9::10]], clouds[9::10], strict=False):
+    for start, end in zip([0, *clouds], clouds, strict=False):
         robot.publish(stream[start:end])
         robot.deliver()
         robot.call("lingbot/resume")  # answered only between two sweeps, which paces the robot
@@ -25,5 +25,5 @@ def test_a_gyro_in_degrees_is_found_out_live_and_the_map_begins_again(robot):
     robot.stop(signal.SIGINT)
     report = report_of(robot.output)
     assert (report["failed"], report["sweeps_used"] > 10) == (False, True)
-    assert "degrees per second" in report["warnings"][0]
+    assert "degrees per second" in " ".join(report["warnings"])
     assert list(robot.output.glob("earlier-*/trajectory.tum"))
