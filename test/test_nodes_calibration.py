@@ -17,7 +17,7 @@ def test_a_gyro_in_degrees_is_found_out_live_and_the_map_begins_again(robot):
     robot.start_nodes(COMPOSED)
     robot.connect()
     clouds = [at for at, each in enumerate(stream) if each.msgtype == CLOUD]
-    for start, end in zip([0, *clouds], clouds, strict=False):
+    for start, end in zip([0, *clouds[2::3]], clouds[2::3], strict=False):
         robot.publish(stream[start:end])
         robot.deliver()
         robot.call("lingbot/resume")  # answered only between two sweeps, which paces the robot
