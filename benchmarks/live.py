@@ -23,7 +23,7 @@ import numpy as np
 import rclpy
 from live_player import Player, recording
 
-from lingbot_map.nodes import READY, STAGES
+from lingbot_map.nodes import APART, READY, STAGES
 from lingbot_map.nodes.dds import dds_environment
 from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.settings import Settings
@@ -54,7 +54,7 @@ def main() -> None:
     use_loopback()
     rclpy.init()
     with TemporaryDirectory() as folder:
-        with running(commands("composed", Path(folder, "warm-up"), False), 1):
+        with running(command("composed", Path(folder, "warm-up"), False)):
             pass
         offline = Pipeline(Settings())
         offline.run(Recording((each.msgtype, each.decoded()) for each in recording(options.bag, options.seconds)))
@@ -71,41 +71,41 @@ def use_loopback() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
-def commands(layout: str, output: Path, launches: bool) -> list[list[str]]:
+def command(layout: str, output: Path, launches: bool) -> list[str]:
     if launches:
         launch = ["ros2", "launch", "--noninteractive", "lingbot_map", "mapping.launch.py"]
-        return [[*launch, f"output:={output}", f"composed:={layout == 'composed'}"]]
-    groups = [STAGES] if layout == "composed" else [[stage] for stage in STAGES]
-    node = [sys.executable, "-m", "lingbot_map.nodes"]
-    return [[*node, *group, "--ros-args", "--log-level", "warn", "-p", f"output:={output}"] for group in groups]
+        return [*launch, f"output:={output}", f"composed:={layout == 'composed'}"]
+    node = [sys.executable, "-m", "lingbot_map.nodes", *[APART] * (layout == "apart"), *STAGES]
+    return [*node, "--ros-args", "--log-level", "warn", "-p", f"output:={output}"]
 
 
 @contextmanager
-def running(command_lines: list[list[str]], count: int) -> Iterator[list[int]]:
-    """Yield the ids of the `count` processes that hold nodes, once all are ready. They get Ctrl-C afterwards."""
+def running(command_line: list[str]) -> Iterator[list[int]]:
+    """Yield the ids of the process and of all that it has started, once it is ready. It gets Ctrl-C afterwards."""
     with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        processes = [subprocess.Popen(each, stdout=log, stderr=log) for each in command_lines]
+        process = subprocess.Popen(command_line, stdout=log, stderr=log)
         try:
-            while (text := Path(log.name).read_text()).count(READY) < count:
-                if any(process.poll() is not None for process in processes):
+            while READY not in (text := Path(log.name).read_text()):
+                if process.poll() is not None:
                     sys.exit(text)
                 sleep(0.02)
-            children = Path(f"/proc/{processes[0].pid}/task").glob("*/children")
-            yield [int(pid) for file in children for pid in file.read_text().split()] or [
-                each.pid for each in processes
-            ]
+            yield family_of(process.pid)
         finally:
-            for process in processes:
-                process.send_signal(signal.SIGINT)
-            for process in processes:
-                process.wait()
+            process.send_signal(signal.SIGINT)
+            process.wait()
+
+
+def family_of(pid: int) -> list[int]:
+    children = (int(word) for file in Path(f"/proc/{pid}/task").glob("*/children") for word in file.read_text().split())
+    return [pid, *(each for child in children for each in family_of(child))]
 
 
 def measure(options: argparse.Namespace, layout: str, rate: float, output: Path) -> list[str]:
     player = Player()
-    with running([[sys.executable, "-c", BARE_NODE]], 1) as bare:
+    with running([sys.executable, "-c", BARE_NODE]) as bare:
         start_s = monotonic()
-        with running(commands(layout, output, options.launch), len(STAGES) if layout == "apart" else 1) as pids:
+        with running(command(layout, output, options.launch)) as family:
+            pids = family[options.launch :]  # without ros2 launch itself
             ready_s = monotonic() - start_s
             sleep(2.0)
             player.connect()

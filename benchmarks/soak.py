@@ -13,7 +13,7 @@ from time import monotonic, sleep
 import numpy as np
 import rclpy
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from live import commands, cpu_s, megabytes, running, use_loopback
+from live import command, cpu_s, megabytes, running, use_loopback
 from live_player import KINDS, TOPICS
 from nav_msgs.msg import OccupancyGrid
 from runs import header, row
@@ -56,8 +56,7 @@ def main():
     poses = node.create_subscription(PoseWithCovarianceStamped, "/lingbot/pose", print, 1000)
     node.create_subscription(OccupancyGrid, "/map", print, 1)
     with TemporaryDirectory() as folder:
-        command_lines = commands(options.layout, Path(folder), False)
-        with running(command_lines, len(command_lines)) as pids:
+        with running(command(options.layout, Path(folder), False)) as pids:
             while not all(each.get_subscription_count() for each in publishers.values()):
                 sleep(0.1)
             sleep(2.0)
@@ -69,7 +68,7 @@ def main():
 
 
 def play(messages, publishers, poses, pids, minutes):
-    header("Minute", "Times real time", "CPU ms a sweep", "Memory, MB (PSS)")
+    header("Minute", "Times real time", "CPU ms a sweep", "Memory, MB")
     laps, sent, placed = round(minutes * 60e9 / LAP_NS), 0, 0
     stride, since_s, since_cpu_s = max(laps // 12, 1), monotonic(), cpu_s(pids).sum()
     for number in range(laps):
@@ -87,7 +86,7 @@ def play(messages, publishers, poses, pids, minutes):
         if (number + 1) % stride == 0:
             now_s, now_cpu_s = monotonic(), cpu_s(pids).sum()
             pace, cpu_ms = stride * LAP_NS * 1e-9 / (now_s - since_s), 1e3 * (now_cpu_s - since_cpu_s) / stride
-            memory_mb = megabytes(pids, "smaps_rollup", "Pss")
+            memory_mb = megabytes(pids, "smaps_rollup", "Pss_Anon")  # libraries are shared with whatever else runs
             row(round((number + 1) * LAP_NS / 60e9), pace, cpu_ms / LAP_SWEEPS, round(memory_mb))
             since_s, since_cpu_s = now_s, now_cpu_s
     sleep(2.0)

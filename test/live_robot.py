@@ -25,7 +25,7 @@ from tf2_msgs.msg import TFMessage
 
 GIVE_UP_S = 240  # only so that a hang ends; no test measures time
 NODE = [sys.executable, "-m", "lingbot_map.nodes"]
-APART, COMPOSED = [[stage] for stage in STAGES], [STAGES]
+APART, FORKED, COMPOSED = [[stage] for stage in STAGES], [["--apart", *STAGES]], [STAGES]
 LEAD = 26  # sweeps by which the robot may be ahead of the nodes: more than odometry holds back, less than a queue
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

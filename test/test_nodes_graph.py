@@ -96,7 +96,7 @@ def test_the_robot_is_found_in_a_map_that_stays_as_it_is(robot, built, drive, la
         if "lingbot_map" not in pytest.importorskip("ament_index_python").get_packages_with_prefixes():
             pytest.skip("needs the package built with colcon and its workspace sourced")
         robot.start("ros2", "launch", "-n", "lingbot_map", "localization.launch.py", f"map:={built}/map.yaml")
-        robot.wait(lambda: robot.log().count(READY) == len(LOCALISING))
+        robot.wait(lambda: robot.log().count(READY))
     else:
         robot.start_nodes([LOCALISING], "-p", f"map:={built}")
         hint, publisher = (

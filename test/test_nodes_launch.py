@@ -7,7 +7,7 @@ import pytest
 from live_robot import COMPOSED, assert_same_result, matrix_of, saved_poses
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lingbot_map.nodes import READY, STAGES
+from lingbot_map.nodes import READY
 from lingbot_map.sensors.cloud import CloudDecoder
 from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.simulation.messages import write_bag
@@ -25,7 +25,7 @@ from sensor_msgs.msg import PointCloud2
 
 @pytest.fixture
 def launch(robot, monkeypatch):
-    """Starts a launch file, and waits for so many processes."""
+    """Starts a launch file, and waits until it has said so many times that it is ready."""
     if "lingbot_map" not in get_packages_with_prefixes():
         pytest.skip("needs the package built with colcon and its workspace sourced")
     monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")
@@ -41,7 +41,7 @@ def launch(robot, monkeypatch):
 
 
 def test_the_launch_file_maps_a_drive_and_saves_on_ctrl_c(robot, launch, messages, built):
-    launch("mapping.launch.py", len(STAGES))
+    launch("mapping.launch.py", 1)
     robot.connect()
     robot.play(messages)
     robot.deliver()
@@ -67,7 +67,7 @@ def test_two_launches_in_a_namespace_save_the_same_map_on_sigterm(robot, launch,
 
 def test_a_replay_ends_with_the_bag_and_saves(robot, launch, bag, built):
     pytest.importorskip("ros2bag")
-    process = launch("replay.launch.py", len(STAGES), f"bag:={bag}")
+    process = launch("replay.launch.py", 1, f"bag:={bag}")
     robot.wait(lambda: process.poll() == 0)
     assert_same_result(robot.output, built)
 

@@ -1,11 +1,13 @@
 """Nothing is lost: signals, crashes, a full disk, time that goes back, and nodes that die or fall behind."""
 
+import os
 import resource
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-from live_robot import APART, COMPOSED, assert_same_result, halves, report_of, saved_poses
+from live_robot import COMPOSED, FORKED, assert_same_result, halves, report_of, saved_poses
 from numpy.testing import assert_allclose
 
 from lingbot_map.formats.nav2_map import read_nav2_map
@@ -25,7 +27,7 @@ def assert_follows_the_drive(folder, drive):
 def test_ctrl_c_twice_and_sigterm_in_mid_flow_lose_no_sweep_and_no_earlier_result(robot, messages, built):
     robot.output.mkdir()
     (robot.output / "map.yaml").write_text("earlier")
-    robot.start_nodes(APART)
+    robot.start_nodes(FORKED)
     robot.connect()
     robot.play(messages[:-40])
     robot.wait_for_sweeps("adapter")
@@ -34,6 +36,21 @@ def test_ctrl_c_twice_and_sigterm_in_mid_flow_lose_no_sweep_and_no_earlier_resul
     robot.stop(signal.SIGINT, signal.SIGINT, signal.SIGTERM)
     assert_same_result(robot.output, built)
     assert [file.read_text() for file in robot.output.glob("earlier-*/map.yaml")] == ["earlier"]
+
+
+def test_if_one_forked_node_is_killed_the_others_save_and_end(robot, drive, messages):
+    (parent,) = robot.start_nodes(FORKED)
+    children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+    assert len(children) == len(STAGES)
+    robot.connect()
+    robot.play(messages)
+    robot.wait(lambda: robot.figure("export", "sweeps"))
+    robot.processes.remove(parent)
+    os.kill(int(children[STAGES.index("preprocess")]), signal.SIGKILL)
+    robot.wait(parent.poll)
+    assert "The preprocess node was ended by SIGKILL" in robot.log()
+    assert not any(Path(f"/proc/{child}").exists() for child in children)
+    assert_follows_the_drive(robot.output, drive)
 
 
 def test_the_autosave_outlives_kill_9(robot, drive, messages, built):

@@ -9,7 +9,8 @@ LOCALISING = (*STAGES[:3], "localiser")  # the stages in a map that is not to ch
 LASER_STAGES, LASER_LOCALISING = ("laser", *STAGES[3:]), ("laser", "localiser")  # with a 2D laser
 NODES = ("laser", *STAGES, "localiser", "camera", "viewer")
 DEFAULT_OUTPUT = "lingbot_map_result"
-READY = "Ready."  # each process prints this once, whatever the log level
+APART = "--apart"
+READY = "Ready."  # each `lingbot-node` prints this once, whatever the log level
 LAUNCHER_PID = "LINGBOT_MAP_LAUNCHER_PID"  # if this variable is set, the nodes save and end when that parent has gone
 
 

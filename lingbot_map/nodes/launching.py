@@ -15,7 +15,7 @@ from rclpy.validate_namespace import validate_namespace
 
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import BOOLEANS, read_settings, values_of
-from lingbot_map.nodes import DEFAULT_OUTPUT, LAUNCHER_PID, STAGES, stages_from
+from lingbot_map.nodes import APART, DEFAULT_OUTPUT, LAUNCHER_PID, STAGES, stages_from
 from lingbot_map.nodes.dds import dds_environment
 
 CONFIG = Path(get_package_share_directory("lingbot_map")) / "config"
@@ -87,23 +87,17 @@ class Session:
     def stage_nodes(self) -> list[Node]:
         """If one ends, so does the launch, which saves the map."""
         stages = stages_from(self.given["stages"])
-        values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
         has_camera = "camera" in stages or (self.settings.camera.is_live and "adapter" in stages)
         stages = [stage for stage in stages if stage != "camera"]
-        return ([self._beside("camera")] if has_camera else []) + [
-            self.node(
-                "lingbot_map",
-                "lingbot-node",
-                values,
-                arguments=group,
-                exec_name=group[0] if len(group) == 1 else "lingbot",
-                environment={LAUNCHER_PID: str(os.getpid())},
-                sigterm_timeout=SAVE_S,
-                on_exit=Shutdown(reason=f"{','.join(group)} has ended"),
-            )
-            for group in ([stages] if self.flag("composed") else [[stage] for stage in stages])
-            if group
-        ]
+        return [*([self._beside("camera")] if has_camera else []), *([self._mapper(stages)] if stages else [])]
+
+    def _mapper(self, stages: list[str]) -> Node:
+        return self._our_node(
+            "lingbot",
+            stages if self.flag("composed") else [APART, *stages],
+            sigterm_timeout=SAVE_S,
+            on_exit=Shutdown(reason="the mapping has ended"),
+        )
 
     def viewers(self) -> list[Node]:
         """The mapping goes on if one of them ends."""
@@ -114,9 +108,13 @@ class Session:
 
     def _beside(self, name: str) -> Node:
         """A node of ours without which the mapping goes on."""
-        values = values_of(self.settings) | {name: self.given[name] for name in self._folders}
+        return self._our_node(name, [name])
+
+    def _our_node(self, name: str, words: list[str], **options: object) -> Node:
+        values = values_of(self.settings) | {folder: self.given[folder] for folder in self._folders}
         environment = {LAUNCHER_PID: str(os.getpid())}
-        return self.node("lingbot_map", "lingbot-node", values, (), environment, arguments=[name], exec_name=name)
+        options |= {"arguments": words, "exec_name": name}
+        return self.node("lingbot_map", "lingbot-node", values, (), environment, **options)
 
     def _rviz(self) -> list[Node]:
         if not self.flag("rviz"):
