@@ -9,9 +9,8 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the commands
 
-import heapq
 import sys
-from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
 from time import process_time
@@ -20,10 +19,10 @@ import numpy as np
 from runs import header, report_of, row
 
 from lingbot_map.pipeline import Pipeline, Recording
+from lingbot_map.sensors.messages import CLOUD
 from lingbot_map.settings import Settings
-from lingbot_map.simulation.devices import LAST_PACKET_NS, SWEEP_NS
-from lingbot_map.simulation.drive import START_NS, Drive
-from lingbot_map.simulation.messages import Recorded, cloud_message
+from lingbot_map.simulation.devices import SWEEP_NS
+from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.routes import poses
 from lingbot_map.simulation.world import block
 
@@ -43,28 +42,22 @@ def route(times_s):
     return poses(np.outer(times_s, (SPEED_M_S, 0, 0)), np.zeros((len(times_s), 3)))
 
 
+class Repeating(Drive):
+    def _sweeps(self):
+        return islice(cycle(list(islice(super()._sweeps(), BLOCK_SWEEPS))), self.sweep_count)
+
+
 def messages(km):
     """Prints a row at each kilometre."""
-    drive = Drive(1000 * km / SPEED_M_S, street(), route, T_base_lidar=poses([(0, 0, 1.8)], [(0, 0, 0)])[0])
-    boxes, rng, route_of_lidar = (
-        np.array(drive.world, float),
-        np.random.default_rng(0),
-        drive._route_of(drive.T_base_lidar),
-    )
-    sweeps = [drive.lidar.sweep(boxes, route_of_lidar, i * SWEEP_NS * 1e-9, rng) for i in range(BLOCK_SWEEPS)]
-
-    def clouds():
-        per_km, since_s = drive.sweep_count // km, process_time()
-        for i in range(drive.sweep_count):
-            begun_ns = START_NS + i * SWEEP_NS
-            cloud = cloud_message(sweeps[i % BLOCK_SWEEPS], begun_ns + LAST_PACKET_NS, "velodyne")
-            yield Recorded("/velodyne_points", begun_ns + SWEEP_NS, cloud)
-            if (i + 1) % per_km == 0:
-                row((i + 1) // per_km, 1e3 * (process_time() - since_s) / per_km, peak_mb())
-                since_s = process_time()
-
-    yield next(replace(drive, duration_s=0.0).messages())  # the mounts
-    yield from heapq.merge(clouds(), drive._imu_messages(), key=lambda each: each.arrival_ns)
+    drive = Repeating(1000 * km / SPEED_M_S, street(), route, T_base_lidar=poses([(0, 0, 1.8)], [(0, 0, 0)])[0])
+    stream = drive.messages()
+    yield from islice(stream, 2)  # the mounts and an IMU sample: by then the block is simulated
+    per_km, sweeps, since_s = drive.sweep_count // km, 0, process_time()
+    for each in stream:
+        yield each
+        if each.msgtype == CLOUD and (sweeps := sweeps + 1) % per_km == 0:
+            row(sweeps // per_km, 1e3 * (process_time() - since_s) / per_km, peak_mb())
+            since_s = process_time()
 
 
 def peak_mb():

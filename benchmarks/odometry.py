@@ -73,10 +73,7 @@ def accuracy(options):
 
 def captures_of(bag):
     with open_bag(bag, AdapterSettings()) as opened:
-        adapter = Adapter(AdapterSettings(), opened.has_imu)
-        for message in opened.messages():
-            yield from adapter.add(*message)
-        yield from adapter.flush()
+        yield from Adapter(AdapterSettings(), opened.has_imu).captures(opened.messages())
 
 
 def milliseconds(work, inputs):

@@ -1,1 +1,1 @@
-"""A simulated robot with a VLP-16 and an IMU, for the demo and the tests."""
+"""Simulated robots and their sensors, for the demo, the tests and the benchmarks."""

@@ -12,15 +12,8 @@ from lingbot_map.arrays import Floats
 from lingbot_map.geometry.se3 import pose
 from lingbot_map.records.vision import Pixels
 from lingbot_map.sensors.messages import CAMERA_INFO, IMAGE, Message
-from lingbot_map.simulation.devices import LAST_PACKET_NS, SWEEP_NS
 from lingbot_map.simulation.drive import START_NS, Drive
-from lingbot_map.simulation.messages import (
-    TYPESTORE,
-    Recorded,
-    cloud_message,
-    header_message,
-    static_transforms_message,
-)
+from lingbot_map.simulation.messages import Recorded, header_message, new_message, static_transforms_message
 from lingbot_map.simulation.routes import poses
 from lingbot_map.simulation.world import Box, cast_beams, room
 
@@ -83,11 +76,11 @@ class Pinhole:
         return rgb.clip(1, 255).astype(np.uint8).reshape(self.height, self.width, 3)
 
     def info(self, stamp_ns: int) -> Message:
-        whole = TYPESTORE.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        whole = new_message("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
         matrices = self.K.ravel(), np.eye(3).ravel(), np.column_stack([self.K, np.zeros(3)]).ravel()
         size = self.height, self.width
-        return TYPESTORE.types[CAMERA_INFO](
-            header_message(stamp_ns, FRAME), *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole
+        return new_message(
+            CAMERA_INFO, header_message(stamp_ns, FRAME), *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole
         )
 
 
@@ -109,14 +102,6 @@ class FilmedDrive(Drive):
         vans = [np.add(self.van, shift)] if self.van and is_there else []
         return np.array([*self.world, *vans], np.float64)
 
-    def _clouds(self) -> Iterator[Recorded]:
-        rng = np.random.default_rng([self.seed, 0])
-        for start_ns in range(START_NS, START_NS + self.sweep_count * SWEEP_NS, SWEEP_NS):
-            boxes, route = self._boxes(start_ns + SWEEP_NS // 2), self._route_of(self.T_base_lidar)
-            points = self.lidar.sweep(boxes, route, (start_ns - START_NS) * 1e-9, rng)
-            cloud = cloud_message(points, start_ns + LAST_PACKET_NS, "velodyne")
-            yield Recorded("/velodyne_points", start_ns + SWEEP_NS, cloud)
-
     def _images(self) -> Iterator[Recorded]:
         rng = np.random.default_rng([self.seed, 2])
         for time_s in np.arange(0.037, self.duration_s, 1 / self.image_hz).tolist():
@@ -128,9 +113,7 @@ class FilmedDrive(Drive):
 
 def image_message(pixels: np.ndarray, stamp_ns: int, encoding: str = "rgb8") -> Message:
     data, (height, width) = np.frombuffer(pixels.tobytes(), np.uint8), pixels.shape[:2]
-    return TYPESTORE.types[IMAGE](
-        header_message(stamp_ns, FRAME), height, width, encoding, 0, len(data) // height, data
-    )
+    return new_message(IMAGE, header_message(stamp_ns, FRAME), height, width, encoding, 0, len(data) // height, data)
 
 
 @cache

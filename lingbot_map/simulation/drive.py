@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lingbot_map.arrays import Floats
 from lingbot_map.geometry.se3 import pose, pose_from_quat
@@ -53,12 +53,20 @@ class Drive:
         adapter = Adapter(AdapterSettings(), expects_imu=self.imu is not None)
         return adapter.captures((each.msgtype, each.message) for each in self.messages())
 
-    def _clouds(self) -> Iterator[Recorded]:
-        boxes, rng = np.array(self.world, np.float64).reshape(-1, 6), np.random.default_rng([self.seed, 0])
+    def _boxes(self, stamp_ns: int) -> Floats:
+        """The world at this time."""
+        return np.array(self.world, np.float64).reshape(-1, 6)
+
+    def _sweeps(self) -> Iterator[NDArray[np.void]]:
+        route, rng = self._route_of(self.T_base_lidar), np.random.default_rng([self.seed, 0])
         for offset_ns in range(0, self.sweep_count * SWEEP_NS, SWEEP_NS):
-            points = self.lidar.sweep(boxes, self._route_of(self.T_base_lidar), offset_ns * 1e-9, rng)
-            cloud = cloud_message(points, START_NS + offset_ns + LAST_PACKET_NS, "velodyne")
-            yield Recorded("/velodyne_points", START_NS + offset_ns + SWEEP_NS, cloud)
+            yield self.lidar.sweep(self._boxes(START_NS + offset_ns + SWEEP_NS // 2), route, offset_ns * 1e-9, rng)
+
+    def _clouds(self) -> Iterator[Recorded]:
+        for number, points in enumerate(self._sweeps()):
+            start_ns = START_NS + number * SWEEP_NS
+            cloud = cloud_message(points, start_ns + LAST_PACKET_NS, "velodyne")
+            yield Recorded("/velodyne_points", start_ns + SWEEP_NS, cloud)
 
     def _imu_messages(self) -> Iterator[Recorded]:
         if self.imu is None:
