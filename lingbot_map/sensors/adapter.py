@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from math import atan2, degrees, hypot
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from lingbot_map.sensors.intake import CloudIntake
 from lingbot_map.sensors.leads import Leads
 from lingbot_map.sensors.messages import CLOUD, IMU, Message
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
+from lingbot_map.sensors.tilt import StartTilt
 from lingbot_map.sensors.wheels import ODOMETRY, Wheels
 from lingbot_map.settings import AdapterSettings
 
@@ -25,7 +25,7 @@ __all__ = ["Adapter", "warm_up"]
 IMU_WAIT_NS = 1_000_000_000
 RIG_WAIT_NS = 2_000_000_000
 MOST_WAITING = 100
-MOST_TILT_DEG = 60.0  # of a robot's base at the start, by the force that its IMU feels
+MOST_TILT_DEG = 60.0  # of a robot's base at the start
 FEW = 9  # sweeps or readings, which may be odd by chance
 
 
@@ -49,8 +49,7 @@ class Adapter:
         self._first_ns: int | None = None
         self._released_ns: int | None = None
         self._without_imu = self._without_imu_in_a_row = self._overflowed = 0
-        self._first_forces: list[Floats] = []  # in the base, one a sweep: a single one may be mostly a jolt
-        self._tilt_deg = 0.0  # of the base, by those
+        self._tilt = StartTilt()
         self.correct(correction or Correction(imu_offset_ns=round(settings.imu_time_offset_s * 1e9)))
 
     def add(self, msgtype: str, message: Message | None) -> list[Capture]:
@@ -166,7 +165,7 @@ class Adapter:
         doubts = [f"Sweeps without IMU samples ({self._why_no_imu()}): {self._without_imu}."] * bool(self._without_imu)
         if self.is_overturned:
             doubts.append(
-                f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt_deg:.0f}° from upright. If it does not, the map is "
+                f"By the IMU, {USUAL_BASE_FRAME} starts {self._tilt.deg:.0f}° from upright. If it does not, the map is "
                 "wrong: check the IMU's transform, and that it reads +9.8 m/s² upwards at rest."
             )
         return doubts
@@ -174,7 +173,7 @@ class Adapter:
     @property
     def is_overturned(self) -> bool:
         """Any other frame than the usual base may be a sensor's, which can be mounted at any angle."""
-        return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and self._tilt_deg > MOST_TILT_DEG)
+        return bool(self.rig and self.rig.base_frame == USUAL_BASE_FRAME and self._tilt.deg > MOST_TILT_DEG)
 
     @property
     def _is_imu_usable(self) -> bool:
@@ -212,15 +211,8 @@ class Adapter:
         self._released_ns = sweep.stamp_ns
         self._without_imu += not len(samples.stamps_ns)
         self._without_imu_in_a_row = 0 if len(samples.stamps_ns) else self._without_imu_in_a_row + 1
-        if len(samples.stamps_ns) and len(self._first_forces) < FEW:
-            self._weigh(rig.T_base_imu[:3, :3] @ samples.accel_m_s2.mean(axis=0))
+        self._tilt.add(samples, rig)
         return Capture(sweep, samples, rig, self._wheel_step(start_ns, sweep.stamp_ns, rig))
-
-    def _weigh(self, force_base: Floats) -> None:
-        self._first_forces.append(force_base)
-        if len(self._first_forces) == FEW:
-            x, y, z = np.sum(self._first_forces, axis=0)
-            self._tilt_deg = degrees(atan2(hypot(x, y), z))
 
     def _wheel_step(self, start_ns: int, end_ns: int, rig: Rig) -> Floats | None:
         """The wheels are not waited for: their last motion is taken to go on for a moment."""
