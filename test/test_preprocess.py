@@ -40,6 +40,7 @@ def test_the_crop_drops_the_near_the_absurd_and_the_body():
     kept = crop(sweep, 0.1, (-0.7, -0.3, 0, 0.3, 0.3, 0.8), T_base_lidar)
     assert kept.intensity.tolist() == (-kept.times_s).tolist() == [1, 3, 4]
     assert_array_equal(kept.points, sweep.points[[1, 3, 4]])
+    assert crop(replace(sweep, times_guessed=True), 0.1, (), T_base_lidar).times_guessed
 
 
 @pytest.mark.parametrize("seed", range(8))

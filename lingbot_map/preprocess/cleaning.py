@@ -46,7 +46,7 @@ def without(sweep: Sweep, drop: Bools) -> Sweep:
         return kept
 
     columns = rest(sweep.points), rest(sweep.times_s), rest(sweep.intensity), rest(sweep.rings)
-    return Sweep(sweep.stamp_ns, sweep.frame, *columns)
+    return Sweep(sweep.stamp_ns, sweep.frame, *columns, sweep.times_guessed)
 
 
 @lean_kernel
