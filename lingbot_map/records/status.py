@@ -9,7 +9,7 @@ DOUBT = "The map may be wrong."  # a warning that begins so keeps the verdict fr
 class StageStatus:
     """A stage's totals since the start, for the report."""
 
-    stage: str  # adapter, preprocess, odometry, graph, occupancy or export
+    stage: str  # such as adapter or odometry
     sweeps: int  # taken in, usable or not
     cpu_s: float
     warnings: tuple[str, ...]  # whole sentences

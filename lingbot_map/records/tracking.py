@@ -59,7 +59,10 @@ class Health:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The robot's state at a sweep's stamp."""
+    """The robot's state at a sweep's stamp.
+
+    Odometry knows of no loops, so its `T_map_odom` leads only to the level frame. The graph's correction goes on top.
+    """
 
     stamp_ns: int
     base_frame: str

@@ -11,6 +11,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.sensors.bag import Bag
 from lingbot_map.sensors.laser_bag import robot_messages
 from lingbot_map.sensors.laser_mount import LaserMount
+from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
 from lingbot_map.sensors.wheels import ODOMETRY, Track, Wheels
 from lingbot_map.settings import AdapterSettings
 
@@ -72,7 +73,7 @@ class GivenPoses:
                 f"The transform from the odometry's frame {self._frame!r} to the base frame {base_frame!r} is missing. "
                 "Publish it on /tf_static, or give the base's poses in a TUM file."
             )
-        if base_frame == "base_link" and (T_odom_frame @ T_frame_base)[2, 2] < UPRIGHT:
+        if base_frame == USUAL_BASE_FRAME and (T_odom_frame @ T_frame_base)[2, 2] < UPRIGHT:
             raise InputError(
                 f"By {self._source} the robot is not upright. Give the poses of base_link in a frame with z up, "
                 "and the quaternion's w last."

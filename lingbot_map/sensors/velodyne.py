@@ -36,9 +36,8 @@ class VelodyneScans:
         self._library = extra("velodyne_decoder")
         self._decoder = self._library.ScanDecoder(self._library.Config(max_range=FARTHEST_M))
         self._failures = 0
-        weakref.finalize(
-            self, vars(self).clear
-        )  # the library prints a page of complaints if its objects outlive Python
+        # The library prints a page of complaints if its objects outlive Python.
+        weakref.finalize(self, vars(self).clear)
 
     def cloud(self, wire: Wire) -> Cloud:
         """Raises ValueError if the message is garbled."""

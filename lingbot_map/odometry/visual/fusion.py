@@ -29,7 +29,7 @@ from lingbot_map.records.vision import Shot, View
 JITTER = np.repeat([0.003, 0.001], 3)  # m and rad by which an image's pose is its own: by its shutter, stamp and mount
 OLDEST_S = 0.4  # of a view
 LONGEST_GAP_NS = 1_000_000_000  # between two views of one window
-NEARLY_BARE = 0.1  # and of one that would but for a van
+NEARLY_BARE = 0.1  # the degeneracy of a place that would hide motion but for a van
 START_NS, LATEST_START_NS = 550_000_000, 1_500_000_000  # for so long may the speed be anything; if no view has fitted
 YOUNG_NS = 950_000_000  # for so long is the map a few rings, which seem firm anywhere and hold the robot back
 MOVING_M_S = 0.1
