@@ -1,17 +1,20 @@
 """Making room for a result without losing an earlier one."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryFile, mkdtemp
+from typing import Any
 
 from lingbot_map.errors import InputError
 from lingbot_map.export.stage import OPTIONAL_FILES
 
 USUAL_FILES = ("trajectory.tum", "settings.yaml", "report.json", "report.html")
+EARLIER = "earlier-"  # and when it was written
 DRAFT = ".saving-"  # and the id of the process
 
 Fingerprint = tuple[int, ...] | None
@@ -24,16 +27,22 @@ def check_writable(folder: Path) -> None:
         TemporaryFile(dir=nearest).close()
 
 
-def check_replaceable(folder: Path, force: bool) -> None:
-    """Raise InputError unless a result can be written there, and no other is in its way."""
+def check_replaceable(folder: Path, force: bool) -> Fingerprint:
+    """Raise InputError unless a result can be written there, and no other is in its way. Returns what may go."""
     check_writable(folder)
     if not force and (files := result_files(folder)):
         raise InputError(f"{files[0]} exists. Choose another output folder, or add --force to replace the result.")
+    return fingerprint(folder)
 
 
 def result_files(folder: Path) -> list[Path]:
     """The files that a save would replace or remove."""
     return sorted(file for file in folder.glob("*") if file.name in USUAL_FILES or OPTIONAL_FILES.fullmatch(file.name))
+
+
+def earlier_results(folder: Path) -> set[Path]:
+    """The subfolders that results were moved aside to."""
+    return set(folder.glob(f"{EARLIER}*"))
 
 
 def fingerprint(folder: Path) -> Fingerprint:
@@ -70,10 +79,26 @@ def drafted(folder: Path, own: Fingerprint, updated: str = "") -> Iterator[Path]
         rmtree(draft, ignore_errors=True)
 
 
+def save_once(save: Callable[[Path], None], folder: Path, replaceable: Fingerprint) -> dict[str, Any]:
+    """Save a whole run and return its report. One that has failed never costs a result that had not."""
+    with drafted(folder, replaceable) as draft:
+        save(draft)
+        report = _report_in(draft)
+        if report["failed"] and not _report_in(folder).get("failed"):
+            _move_aside(folder)
+    return report
+
+
+def _report_in(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, TypeError, ValueError):
+        return dict(json.loads((folder / "report.json").read_bytes()))
+    return {}
+
+
 def _move_aside(folder: Path) -> None:
     if files := result_files(folder):
         written = datetime.fromtimestamp(files[0].stat().st_mtime)
-        aside = Path(mkdtemp(prefix=f"earlier-{written:%Y-%m-%d-%H%M%S}-", dir=folder))
+        aside = Path(mkdtemp(prefix=f"{EARLIER}{written:%Y-%m-%d-%H%M%S}-", dir=folder))
         aside.chmod(folder.stat().st_mode)
         for file in files:
             file.rename(aside / file.name)

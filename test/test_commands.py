@@ -14,10 +14,14 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose
 from PIL import Image
+from typer.testing import CliRunner
 
 from lingbot_map import __version__
+from lingbot_map.cli.commands import app, export
+from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose_from_quat, transform
+from lingbot_map.result_folder import check_replaceable, earlier_results, save_once
 from lingbot_map.sensors.messages import CLOUD
 from lingbot_map.simulation.drive import Drive
 from lingbot_map.simulation.messages import static_transforms_message, write_bag
@@ -85,6 +89,36 @@ def test_a_result_is_replaced_only_by_force_and_then_wholly(lingbot_map, bag, bu
     assert read_settings(folder / "settings.yaml").occupancy.max_range_m == 9
 
 
+@pytest.mark.parametrize(
+    ("comes_meanwhile", "had_failed", "fails", "is_kept"),
+    [(False, False, False, False), (False, True, True, False), (False, False, True, True), (True, False, False, True)],
+)
+def test_a_result_is_kept_if_it_came_during_the_run_or_is_the_better(
+    tmp_path, comes_meanwhile, had_failed, fails, is_kept
+):
+    def save(folder, name="new", failed=fails):
+        (folder / "trajectory.tum").write_text(name)
+        (folder / "report.json").write_text(json.dumps({"failed": failed}))
+
+    replaceable = check_replaceable(tmp_path, force=False)
+    save(tmp_path, "old", had_failed)
+    if not comes_meanwhile:
+        replaceable = check_replaceable(tmp_path, force=True)
+    assert save_once(save, tmp_path, replaceable) == {"failed": fails}
+    assert (tmp_path / "trajectory.tum").read_text() == "new"
+    assert [(each / "trajectory.tum").read_text() for each in earlier_results(tmp_path)] == ["old"] * is_kept
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("none", "does not exist"), ("map.yaml", "is a file"), ("loop", "Cannot read")]
+)
+def test_a_wrong_path_to_a_saved_map_is_named(tmp_path, name, words):
+    (tmp_path / "map.yaml").touch()
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match=words):
+        export(tmp_path / name, tmp_path / "out")
+
+
 def test_a_fault_midway_keeps_what_came_before(lingbot_map, drive, tmp_path):
     stream = list(replace(drive, duration_s=3.0).messages())
     again = [each._replace(arrival_ns=each.arrival_ns + 4_000_000_000) for each in stream]
@@ -146,6 +180,7 @@ def test_help_needs_no_numpy_and_mapping_needs_no_ros(module, unwanted):
 
 
 def test_the_package_and_its_manifest_have_one_version():
+    assert CliRunner().invoke(app, ["--version"]).output == f"lingbot-map {__version__}\n"
     assert ElementTree.parse(Path(__file__).parent.parent / "package.xml").findtext("version") == __version__
 
 

@@ -1,11 +1,13 @@
 """The commands and their options. The heavy modules are imported on use, so that help and errors come at once."""
 
 from enum import Enum
+from os.path import isfile, realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lingbot_map import __version__
 from lingbot_map.cli import looking
 from lingbot_map.cli.options import Assignments, Config
 from lingbot_map.errors import InputError
@@ -19,6 +21,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 BagPath = Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or an .mcap, .db3, .bag or .pcap file.")]
@@ -29,6 +32,19 @@ Stage = Enum("Stage", {name: name for name in ("adapter", "preprocess", "odometr
 Dumps = Annotated[
     list[Stage] | None, typer.Option("--dump", help="Also write a stage's output, to DIR/dump. May be repeated.")
 ]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"lingbot-map {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 @app.command()
@@ -129,11 +145,11 @@ app.command()(looking.plan)
 
 def _settings_of(saved: Path | None) -> Path | None:
     """A saved map is taken up with the settings that made it."""
-    return next(saved.glob("settings.yaml"), None) if saved else None
+    return saved / "settings.yaml" if saved and isfile(saved / "settings.yaml") else None  # noqa: PTH113
 
 
 def _check_apart(saved: Path, output: Path) -> None:
-    if saved.resolve() == output.resolve():
+    if realpath(saved) == realpath(output):
         raise InputError(f"The output would replace the saved map in {saved}. Choose another output folder.")
 
 
@@ -142,10 +158,10 @@ def _job(output: Path, config: Path | None, assignments: list[str] | None, force
     settings = read_settings(config, assignments or ())
     from lingbot_map.result_folder import check_replaceable
 
-    check_replaceable(output, force)
+    replaceable = check_replaceable(output, force)
     folders = {stage.value: output / "dump" / stage.value for stage in dumps or ()}
     if earlier := [folder for folder in folders.values() if folder.exists()]:
         raise InputError(f"{earlier[0]} exists. Choose another output folder, or remove that dump.")
     from lingbot_map.cli.jobs import Job
 
-    return Job(settings, output, folders)
+    return Job(settings, output, replaceable, folders)

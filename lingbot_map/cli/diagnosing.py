@@ -17,6 +17,7 @@ from lingbot_map.geometry.quaternion import quat_xyzw
 from lingbot_map.geometry.se3 import inverse
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.feed import feed_of
+from lingbot_map.sensors.laser_bag import scan_topic
 from lingbot_map.settings import Settings
 
 SETTINGS = "xyz_imu_lidar_m", "quat_imu_lidar_xyzw", "imu_time_offset_s", "xyz_rpy_base_lidar"
@@ -54,6 +55,10 @@ def _plain(text: str) -> str:
 
 def print_calibration(path: Path, settings: Settings, as_json: bool) -> None:
     with open_bag(path, settings.adapter) as bag:
+        if scan_topic(bag, settings.adapter):
+            raise InputError(
+                f"{path} is of a 2D laser, which is mapped with no IMU. `check` tests its mount and wheels."
+            )
         if bag.points and not bag.has_imu:
             raise InputError(
                 f"{path} has no Imu messages, so there is nothing to calibrate. Record the IMU's topic too."

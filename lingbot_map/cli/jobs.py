@@ -1,6 +1,5 @@
 """What the commands do, and what they print."""
 
-import json
 import signal
 import sys
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from lingbot_map.export.again import export_again, resumable
 from lingbot_map.formats.project import read_project
 from lingbot_map.jit import has_compiled
 from lingbot_map.pipeline import Localisation, Pipeline, Recording, recording_of
-from lingbot_map.result_folder import drafted, fingerprint, result_files
+from lingbot_map.result_folder import Fingerprint, drafted, earlier_results, result_files, save_once
 from lingbot_map.sensors.bag import open_bag
 from lingbot_map.sensors.feed import Feed, Messages
 from lingbot_map.sensors.messages import CLOUD
@@ -32,6 +31,7 @@ STARTING_SWEEPS = 20  # every stage has its kernels by then
 class Job:
     settings: Settings
     folder: Path
+    replaceable: Fingerprint  # the result that was there at the start
     dumps: dict[str, Path]
 
     def map_bags(
@@ -43,7 +43,7 @@ class Job:
             recordings = [recording_of(bag, self.settings, poses) for bag in bags]
             if len({each.is_planar for each in recordings}) > 1:
                 raise InputError("One bag is of a 2D laser and another is not. Build a map for each sensor.")
-            _run(Pipeline(self.settings, draws_map, self.dumps, project), recordings, self.folder)
+            self._run(Pipeline(self.settings, draws_map, self.dumps, project), recordings)
 
     def map_simulated_drive(self, is_planar: bool) -> None:
         from lingbot_map.simulation.drive import Drive
@@ -54,20 +54,16 @@ class Job:
         print(f"Mapping a simulated drive of {drive.duration_s:.0f} s with {sensors}.")
         messages = Feed(lambda: ((each.msgtype, each.message) for each in drive.messages()))
         count = drive.scan_count if isinstance(drive, LaserDrive) else drive.sweep_count
-        _run(
-            Pipeline(self.settings, dumps=self.dumps),
-            [Recording(messages, not is_planar, is_planar, count)],
-            self.folder,
-        )
+        self._run(Pipeline(self.settings, dumps=self.dumps), [Recording(messages, not is_planar, is_planar, count)])
 
     def localise(self, path: Path, saved: Path) -> None:
         project = read_project(saved, with_tiles=False)
         with open_bag(path, self.settings.adapter) as bag:
-            _run(Localisation(self.settings, project), [recording_of(bag, self.settings)], self.folder)
+            self._run(Localisation(self.settings, project), [recording_of(bag, self.settings)])
 
     def export(self, saved: Path, with_mesh: bool = False) -> None:
         project = read_project(saved)
-        with drafted(self.folder, fingerprint(self.folder)) as draft:
+        with drafted(self.folder, self.replaceable) as draft:
             warnings = export_again(project, self.settings, draft)
             if with_mesh:
                 from lingbot_map.export.mesh import write_mesh
@@ -75,6 +71,22 @@ class Job:
                 write_mesh(draft)
         _print_warnings(warnings)
         _print_files(self.folder)
+
+    def _run(self, pipeline: Pipeline, recordings: list[Recording]) -> None:
+        if pipeline.draws_map and not recordings[0].is_planar and not has_compiled("occupancy"):
+            get_context("fork").Process(target=_compile_the_last_stages, daemon=True).start()
+        kept_before = earlier_results(self.folder)
+        with _progress_bar(recordings) as bar:
+            for recording in recordings:
+                if not pipeline.cut_short:
+                    shown = Feed(partial(_shown, recording.messages, bar, bar.tasks[0].completed))
+                    pipeline.run(replace(recording, messages=shown))
+            bar.update(bar.task_ids[0], description="Saving")
+            report = save_once(pipeline.save, self.folder, self.replaceable)
+        _print_result(report, self.folder)
+        for aside in earlier_results(self.folder) - kept_before:
+            print(f"The result that was there is kept in {aside}.")
+        _check_outcome(pipeline, report, self.folder)
 
 
 def _shown(messages: Messages, bar: Progress, done: float) -> Messages:
@@ -87,6 +99,7 @@ def _shown(messages: Messages, bar: Progress, done: float) -> Messages:
 
 
 def _compile_the_last_stages() -> None:
+    """In a process of its own, while odometry's kernels compile."""
     from lingbot_map.export import stage as export
     from lingbot_map.occupancy import stage as occupancy
 
@@ -95,26 +108,17 @@ def _compile_the_last_stages() -> None:
     export.warm_up()
 
 
-def _run(pipeline: Pipeline, recordings: list[Recording], folder: Path) -> None:
-    if pipeline.draws_map and not recordings[0].is_planar and not has_compiled("occupancy"):
-        get_context("fork").Process(target=_compile_the_last_stages, daemon=True).start()  # while odometry's compile
+def _progress_bar(recordings: list[Recording]) -> Progress:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     bar = Progress(*columns, console=Console(stderr=True, quiet=hidden), transient=True, refresh_per_second=4)
-    task = bar.add_task(
+    bar.add_task(
         "Starting (the first run compiles, for half a minute)", total=sum(each.sweep_count for each in recordings)
     )
+    return bar
 
-    with bar:
-        for recording in recordings:
-            if not pipeline.cut_short:
-                shown = Feed(partial(_shown, recording.messages, bar, bar.tasks[0].completed))
-                pipeline.run(replace(recording, messages=shown))
-        bar.update(task, description="Saving")
-        with drafted(folder, fingerprint(folder)) as draft:
-            pipeline.save(draft)
-    report = json.loads((folder / "report.json").read_bytes())
-    _print_result(report, folder)
+
+def _check_outcome(pipeline: Pipeline, report: dict[str, Any], folder: Path) -> None:
     if pipeline.cut_short:
         raise InputError(f"{pipeline.cut_short} What came before is saved in {folder}.")
     if pipeline.unplaced:

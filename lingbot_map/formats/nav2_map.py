@@ -120,7 +120,7 @@ def _read_description(path: Path) -> Description:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}," if mark else path
         raise InputError(f"{where} is not YAML. Give the map's .yaml file, in UTF-8 and without tabs.") from error
-    if not isinstance(document, dict):
+    if not isinstance(document, dict) or not document.keys() & {"image", "resolution", "origin"}:
         raise InputError(f"{path} does not describe a map. Give the .yaml file that names the map's image.")
     values = {"mode": "trinary", **document}
 

@@ -67,8 +67,7 @@ class ProjectWriter:
 def read_project(folder: Path, with_tiles: bool = True) -> Project:
     """Open the project in a result folder. Raises InputError if there is none that is whole."""
     path = folder / PROJECT_FILE
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Give the result folder of `lingbot-map build` or of a live run.")
+    _check_readable(path)
     try:
         # Not read-only, so that SQLite can undo a save that was cut off. It writes nothing else.
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as database:
@@ -85,6 +84,21 @@ def read_project(folder: Path, with_tiles: bool = True) -> Project:
     except (sqlite3.Error, ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy, or build the map again.") from error
     return project
+
+
+def _check_readable(path: Path) -> None:
+    """SQLite would give no reason."""
+    try:
+        path.open("rb").close()
+    except NotADirectoryError:
+        raise InputError(f"{path.parent} is a file. Give the result folder that holds {PROJECT_FILE}.") from None
+    except FileNotFoundError:
+        raise InputError(
+            f"{path} does not exist. Give the result folder of `lingbot-map build` or of a live run; "
+            "`export` and touch-ups write none."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its path and its permissions.") from error
 
 
 def _check_version(path: Path, database: sqlite3.Connection) -> None:
