@@ -164,4 +164,4 @@ def _job(output: Path, config: Path | None, assignments: list[str] | None, force
         raise InputError(f"{earlier[0]} exists. Choose another output folder, or remove that dump.")
     from lingbot_map.cli.jobs import Job
 
-    return Job(settings, output, replaceable, folders)
+    return Job(settings, output, folders, replaceable)

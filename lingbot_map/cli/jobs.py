@@ -31,8 +31,8 @@ STARTING_SWEEPS = 20  # every stage has its kernels by then
 class Job:
     settings: Settings
     folder: Path
-    replaceable: Fingerprint  # the result that was there at the start
     dumps: dict[str, Path]
+    replaceable: Fingerprint = ()  # the result that was there at the start, if any
 
     def map_bags(
         self, paths: list[Path], resume: Path | None = None, draws_map: bool = True, poses: str | None = None
