@@ -1,6 +1,7 @@
 import json
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
 
 import faults as f
 import numpy as np
@@ -13,6 +14,7 @@ from lingbot_map.calibration.comparison import Track
 from lingbot_map.calibration.fit import Evidence, best_fit
 from lingbot_map.calibration.flaws import MIRRORS, mirroring
 from lingbot_map.cli.diagnosing import print_calibration, print_check
+from lingbot_map.diagnosis.stillness import start_finding
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose
@@ -226,6 +228,13 @@ def test_check_finds_no_fault_in_a_sound_bag_but_measures_the_wheels(stream, tmp
     assert result["faults"] == []
     assert {each["name"]: each["rate_hz"] for each in result["topics"]}["/imu/data"] == 100
     assert all(words in said for words in ("starts at rest", "Walls hold still", "cm thick", "scale error of +1."))
+
+
+@pytest.mark.parametrize(("speed_m_s", "words"), [(0.0, "at rest."), (0.03, "only creeps"), (0.2, "at 0.20 m/s")])
+def test_check_takes_no_jitter_for_a_moving_start(speed_m_s, words):
+    poses = [np.eye(4) + np.eye(4, k=3) * speed_m_s * sweep / 10 for sweep in range(10)]
+    estimates = [SimpleNamespace(stamp_ns=sweep * 10**8, T_odom_base=T) for sweep, T in enumerate(poses)]
+    assert words in start_finding(estimates).text
 
 
 def test_check_names_each_fault(stream, tmp_path, capsys):

@@ -17,6 +17,7 @@ from lingbot_map.sensors.adapter import Adapter
 
 RESTING_SWEEPS = 10  # laid over each other
 STILL_M, STILL_RAD = 0.02, 0.01
+CREEP_M_S, CREEP_RAD_S = 0.05, 0.035  # in a narrow corridor, the LiDAR alone feigns as much
 PATCH_M, NEAR_M, FEWEST_RETURNS = 0.5, 10.0, 30
 THICK_M = 0.04
 TURNING_RAD_S, FEWEST_TURNS = 0.2, 5
@@ -28,9 +29,11 @@ def start_finding(estimates: Sequence[Estimate]) -> Finding:
     first_second = estimates[:RESTING_SWEEPS]
     if len(first_second) < RESTING_SWEEPS:
         return Finding("start", f"Only {len(estimates)} sweeps can be tracked. Record for longer.", is_fault=True)
+    speed_m_s, rate_rad_s = pace(first_second[0], first_second[-1])
     if is_at_rest(first_second):
         return Finding("start", "The robot starts at rest.")
-    speed_m_s, rate_rad_s = pace(first_second[0], first_second[-1])
+    if speed_m_s < CREEP_M_S and rate_rad_s < CREEP_RAD_S:
+        return Finding("start", "The robot starts at rest, or only creeps.")
     return Finding("start", f"The robot starts in motion, at {speed_m_s:.2f} m/s and {np.degrees(rate_rad_s):.0f}°/s.")
 
 
@@ -80,8 +83,10 @@ def turn_finding(evidence: Evidence | None, adapter: Adapter) -> Finding:
     if evidence is None or swim_m is None:
         return Finding("in turns", "Not tested: it takes a turn, and an IMU with a mount and the LiDAR's clock.")
     text = f"Placed by the gyro as given, a wall at {WALL_M:g} m moves by {swim_m * 100:.1f} cm in {SPAN_S:g} s."
-    if swim_m < SWIMMING_M or (not evidence.fit.is_unfit and swim_m < 2 * evidence.fit.misses[0] * SPAN_S * WALL_M):
+    if swim_m < SWIMMING_M:
         return Finding("in turns", f"Walls hold still. {text}")
+    if not evidence.fit.is_unfit and swim_m < 2 * evidence.fit.misses[0] * SPAN_S * WALL_M:
+        return Finding("in turns", f"No fault shows. {text} The LiDAR alone is no surer of the turns here.")
     return Finding("in turns", f"Walls swim. {text} Mend the IMU's mount, unit or clock.", is_fault=True)
 
 
