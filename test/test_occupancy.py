@@ -186,6 +186,26 @@ def test_a_kerb_is_an_obstacle_if_it_is_higher_than_a_step(height_m, blocks):
     assert (area(grid, -4, 1.7, 4, 2.5) == OCCUPIED).any(axis=0).mean() == blocks
 
 
+@pytest.mark.parametrize("lidar_m", [0.3, 0.6])
+def test_a_box_just_over_a_step_blocks_and_one_just_under_does_not(lidar_m):
+    """A voxel on the side of either has its mean under a step."""
+    boxes = [block(-3, 1.2, 0.4, 0.4, 0.15), block(0, 1.2, 0.4, 0.4, 0.1)]
+    grid = mapped(Scene([*ROOM, *boxes], mount=(0, 0, 0, (0, 0, lidar_m))).sweeps(THROUGH)).grid()
+    assert (area(grid, -3.15, 0.9, -2.85, 1.1) == OCCUPIED).any(axis=0).all()
+    assert share(area(grid, -3.15, 1.05, -2.85, 1.35), FREE) == 0
+    assert share(area(grid, -0.5, 0.7, 0.5, 1.7), FREE) == 1
+
+
+def test_a_box_that_beams_only_skim_is_not_bridged_as_floor():
+    scene = Scene([*ROOM, block(0, 2.6, 0.8, 0.8, 0.17)], mount=(0, 0, 0, (0, 0, 0.15)))
+    assert share(area(mapped(scene.sweeps(THROUGH)).grid(), -0.15, 2.4, 0.15, 2.8), FREE) == 0
+
+
+def test_held_sweeps_that_span_several_updates_are_all_mapped():
+    sweeps = Scene(room(-30, -5, 30, 5)).sweeps(path((-9, 0), (9, 0), step_m=3.0))
+    assert share(area(mapped(sweeps).grid(), -9, -0.1, 6, 0.1), FREE) == 1
+
+
 @pytest.mark.parametrize("resolution_m", [0.025, 0.03, 0.1, 0.25])
 def test_other_resolutions_show_the_same_room(resolution_m):
     sweeps = Scene([*ROOM, block(0, 2, 0.03, 0.03, 2)]).sweeps(LOOP)

@@ -10,10 +10,21 @@ from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.ground import Ground, patch_of
 from lingbot_map.occupancy.layers import summed
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import ESTABLISHED, FLAT, LEAST, NEAR_M, RESTING, THIN, UPRIGHT, Voxels, returns_in
+from lingbot_map.occupancy.voxels import (
+    ESTABLISHED,
+    FLAT,
+    HEIGHT_DOUBT,
+    LEAST,
+    NEAR_M,
+    RESTING,
+    THIN,
+    UPRIGHT,
+    Voxels,
+    returns_in,
+    top_of,
+)
 
-HEIGHT_DOUBT = 0.004  # how wrong a height may be for each metre of range: a quarter of a degree
-GROUND_DOUBT = 0.05  # and for each metre from the nearest ground that was seen
+GROUND_DOUBT = 0.05  # how wrong a height may be for each metre from the nearest ground that was seen
 GROUND_REACH_M = 6.0  # farther from any ground, heights mean nothing
 SURE_GROUND_M = 2.0
 GONE_VOTES, FIRM_VOTES = 4, 16
@@ -35,6 +46,7 @@ class Columns(NamedTuple):
     under_top: Bools  # and it is flat
     returns: NDArray[np.uint16]  # for each cell: from the obstacles
     has_floor: Bools  # for each patch
+    highest_m: Floats32  # for each patch: the top of what is there, as far up as the robot reaches
 
 
 class Fates(NamedTuple):
@@ -66,6 +78,7 @@ def judge_columns(voxels: Voxels, ground: Ground, driven: Bools, rules: Rules) -
         under_top=np.zeros(shape, np.bool_),
         returns=np.zeros(driven.shape, np.uint16),
         has_floor=np.zeros(patches, np.bool_),
+        highest_m=np.zeros(patches, np.float32),
     )
     fates = Fates(np.empty(len(voxels), np.bool_), np.empty(len(voxels), np.uint8))
     survey = Survey(
@@ -101,22 +114,23 @@ def _find_floor(voxels: Voxels, ground: Ground, columns: Columns, fates: Fates, 
         voxel, patch = voxels[i], patch_of(voxels[i], rules)
         column = voxel["row"], voxel["col"]
         height, distance_m = voxel["z"] - ground.height[patch], ground.distance_m[patch]
-        is_there = voxel["log_odds"] > 0
-        is_floor = (abs(height) < rules.step_m) & (distance_m < 2.5 * rules.patch_m)
+        is_there, top = voxel["log_odds"] > 0, top_of(voxel) - ground.height[patch]
+        is_floor = (height > -rules.step_m) & (top < rules.step_m) & (distance_m < 2.5 * rules.patch_m)
         is_placed = distance_m <= GROUND_REACH_M
         columns.floor[column] = max(columns.floor[column], (is_floor & is_there) * (1 + (voxel["nearest_m"] < NEAR_M)))
         columns.has_floor[patch] |= is_floor & is_there
+        columns.highest_m[patch] = max(columns.highest_m[patch], top if is_there & (top < rules.height_m) else 0)
         fates.in_cloud[i] = is_there & (is_floor | (voxel["sweeps"] >= rules.min_sweeps))
         fates.kinds[i] = FLAT * (not is_placed)
         survey.standing[np.uint32(count)] = i
-        count += is_placed & (height >= rules.step_m) & (height < max(rules.height_m, VEHICLE_M))
+        count += is_placed & (top >= rules.step_m) & (height < max(rules.height_m, VEHICLE_M))
     return count
 
 
 @step
 def _is_in_the_way(voxel: np.void, height: float, distance_m: float, rules: Rules) -> bool:
     doubt = HEIGHT_DOUBT * max(voxel["nearest_m"] - NEAR_M, 0.0) + GROUND_DOUBT * max(distance_m - 0.5, 0.0)
-    return (height >= rules.step_m + doubt) & (height < rules.height_m)
+    return (height + top_of(voxel) - voxel["z"] >= rules.step_m + doubt) & (height < rules.height_m)
 
 
 @step

@@ -42,7 +42,7 @@ def _read_the_ground(columns: Columns, ground: Ground, lowest_beam: Floats32, ru
     # Beams passed under the ground's level. That counts only near missing floor: they may have entered elsewhere.
     hollow = pits | ((clearance_m < -rules.step_m / 2) & summed(~columns.has_floor))
     width = 1 << rules.patch_shift
-    floor = _open_floor(columns, enlarged((clearance_m < LOW_BEAM_M) & ~summed(hollow), width), rules)
+    floor = _open_floor(columns, enlarged(_skimmed(columns, clearance_m, rules) & ~summed(hollow), width), rules)
     void = ~floor & (columns.obstacle == 0)
     dips = summed(hollow | sunken | ((clearance_m < 0) & ~columns.has_floor))
     drop = void & enlarged(summed(pits), width)
@@ -50,6 +50,13 @@ def _read_the_ground(columns: Columns, ground: Ground, lowest_beam: Floats32, ru
     # The side of a hole looks like floor at its top, so the last columns before one are given up.
     overhang = summed(void & enlarged(dips, width)) | (enlarged(sunken, width) & summed(void, 2))
     return floor, enlarged(steep, width), rims, overhang
+
+
+def _skimmed(columns: Columns, clearance_m: Floats32, rules: Rules) -> Bools:
+    """The patches that beams crossed low enough. A low thing may go on unseen under them, and be more than a step."""
+    is_low_thing = (columns.highest_m > 0.75 * rules.step_m) & (columns.highest_m < LOW_BEAM_M)
+    is_doubted = summed(is_low_thing, round(rules.gap_m / rules.patch_m))
+    return (clearance_m < LOW_BEAM_M) & (~is_doubted | ((clearance_m < rules.step_m) & ~is_low_thing))
 
 
 def _marked(mask: Bools, sure: Bools, likely_mark: Mark, sure_mark: Mark) -> Marks:

@@ -6,8 +6,9 @@ import numpy as np
 
 from lingbot_map.arrays import Bools, Floats, Floats32, Ints
 from lingbot_map.jit import lean_kernel, step
+from lingbot_map.occupancy.layers import pooled
 from lingbot_map.occupancy.rules import Rules
-from lingbot_map.occupancy.voxels import Voxels, returns_in
+from lingbot_map.occupancy.voxels import Voxels, is_hit_from_above, returns_in, top_of
 
 SHEET_M = 0.08  # returns this close above a patch's lowest are the same surface
 UPRIGHT_M = 0.5  # a return between the sheet and this height shows that the patch holds something upright
@@ -56,6 +57,7 @@ def find_ground(voxels: Voxels, trail: Floats32, stance: Stance, rules: Rules) -
     ride_m = _ride_height(surface, trail) or stance.ride_m
     footholds = trail - np.float32(ride_m or _height_over_surroundings(surface, stance, rules))
     height, distance_m = _grown_from(footholds, surface, rules)
+    height = _without_bumps(height, distance_m == 0)
     _fill(height, distance_m, rules.patch_m)
     return Ground(height, distance_m, surface, ride_m)
 
@@ -84,7 +86,7 @@ def _find_bottoms(voxels: Voxels, least_deck: Floats32, lowest: Floats32, deck: 
         voxel, patch = voxels[i], patch_of(voxels[i], rules)
         z = voxel["z"] if voxel["log_odds"] > 0 else np.float32(np.inf)
         lowest[patch] = min(lowest[patch], z)
-        deck[patch] = min(deck[patch], z if (z > least_deck[patch]) & (voxel["from_above"] > 0) else np.float32(np.inf))
+        deck[patch] = min(deck[patch], z if (z > least_deck[patch]) & is_hit_from_above(voxel) else np.float32(np.inf))
 
 
 @lean_kernel
@@ -101,11 +103,12 @@ def _measure_patches(
     for i in range(len(voxels)):
         voxel, patch = voxels[i], patch_of(voxels[i], rules)
         above, is_there = max(voxel["z"] - bottom[patch], np.float32(-1)), voxel["log_odds"] > 0
-        returns, in_sheet = np.float32(returns_in(voxel) * is_there), is_there & (above >= 0) & (above < sheet_m)
+        returns, sticks_out = np.float32(returns_in(voxel) * is_there), top_of(voxel) - bottom[patch] >= sheet_m
+        in_sheet = is_there & (above >= 0) & (not sticks_out)
         rise[patch] += returns * in_sheet * above
         weight[patch] += returns * in_sheet
-        upright[patch] += returns * ((above >= sheet_m) & (above < UPRIGHT_M) & (voxel["sweeps"] > 1))
-        from_above[patch] |= in_sheet & (voxel["from_above"] > 0)
+        upright[patch] += returns * (sticks_out & (above < UPRIGHT_M) & (voxel["sweeps"] > 1))
+        from_above[patch] |= in_sheet & is_hit_from_above(voxel)
 
 
 def _ride_height(surface: Surface, trail: Floats32) -> float:
@@ -141,6 +144,13 @@ def _grown_from(footholds: Floats32, surface: Surface, rules: Rules) -> tuple[Fl
     distance_m = np.full_like(height, np.inf)
     distance_m[stood], distance_m[is_ground] = rules.patch_m, 0.0
     return height, distance_m
+
+
+def _without_bumps(height: Floats32, is_seen: Bools) -> Floats32:
+    """The foot of a low box raises its patch. An opening takes that away, and leaves slopes and kerbs as they are."""
+    inf = np.float32(np.inf)
+    lowest = pooled(np.where(is_seen, height, inf), np.minimum)
+    return np.where(is_seen, pooled(np.where(is_seen, lowest, -inf), np.maximum), height)
 
 
 @lean_kernel

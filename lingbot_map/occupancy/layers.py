@@ -33,6 +33,13 @@ def summed(layer: Layer, reach: int = 1, stride: int = 1) -> Layer:
     return layer
 
 
+def pooled(layer: Layer, choose: np.ufunc) -> Layer:
+    """The least or the greatest in the 3 x 3 places round each."""
+    for side in ((0, 1), (1, 0)):
+        layer = choose(layer, choose(beside(layer, side), beside(layer, side, -1)))
+    return layer
+
+
 def _with_neighbours(start: Layer, layer: Layer, offsets: Iterable[int]) -> Layer:
     """`start`, plus the layer's values so many places before and after."""
     total, flat = start.flatten(), layer.ravel()

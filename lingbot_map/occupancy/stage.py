@@ -101,7 +101,7 @@ def _joined(updates: list[MapUpdate]) -> MapUpdate | None:
     """One update that has the effect of these in turn."""
     if len(updates) <= 1:
         return next(iter(updates), None)
-    rows = (each.name for each in fields(MapUpdate) if each.name not in ("cell_m", "is_preview"))
+    rows = (each.name for each in fields(MapUpdate) if each.name not in ("cell_m", "is_preview", "T_odom_tiles"))
     joined: dict[str, Any] = {row: np.concatenate([getattr(each, row) for each in updates]) for row in rows}
     return replace(updates[-1], **joined)
 

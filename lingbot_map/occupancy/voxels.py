@@ -9,6 +9,7 @@ from lingbot_map.occupancy.rules import Rules
 from lingbot_map.records.mapping import SLICE_M
 
 NEAR_M = 8.0  # evidence from farther away counts for less
+HEIGHT_NOISE_M, HEIGHT_DOUBT = 0.005, 0.004  # how wrong a height may be, and for each metre of range: a quarter degree
 
 # Log-odds, in tenths.
 HIT_NEAR, HIT_FAR = 6, 4
@@ -37,7 +38,7 @@ VOXEL = np.dtype(
         ("last_sweep", np.uint8),  # counts round
         ("nearest_m", np.uint8),  # the least range at which it was hit
         ("kind", np.uint8),
-        ("from_above", np.uint8),  # 1 if a falling beam has hit it
+        ("upper", np.uint8),  # for `top_of` and `is_hit_from_above`: one byte for both keeps a voxel at 32
     ],
     align=True,
 )
@@ -99,6 +100,17 @@ class VoxelStore:
 def returns_in(voxel: np.void) -> int:
     returns = voxel["returns"]
     return returns[0] + returns[1] + returns[2] + returns[3]
+
+
+@step
+def top_of(voxel: np.void) -> np.float32:
+    """The height that it surely reaches. On the side of a low box, the mean lies well under that."""
+    return max(voxel["z"], np.float32((voxel["slice"] - 0.5) * SLICE_M + voxel["upper"] // 2 * 1e-3))
+
+
+@step
+def is_hit_from_above(voxel: np.void) -> bool:
+    return voxel["upper"] % 2 == 1
 
 
 @step
@@ -166,7 +178,9 @@ def _add_hits(
         _average_in(voxel, 2 * (places[i, 0] & 1) + (places[i, 1] & 1), returns, i)
         first, range_m = voxel["last_sweep"] != sweep, returns[i, 4]
         voxel["last_sweep"] = sweep
-        voxel["from_above"] |= returns[i, 2] < lidar_z
+        top_m = returns[i, 2] - HEIGHT_NOISE_M - HEIGHT_DOUBT * range_m - (level - 0.5) * SLICE_M  # within the slice
+        top_mm = max(voxel["upper"] // 2, int(top_m * 1e3))
+        voxel["upper"] = 2 * top_mm + (is_hit_from_above(voxel) | (returns[i, 2] < lidar_z))
         voxel["sweeps"] = min(voxel["sweeps"] + first, 255)
         voxel["nearest_m"] = min(voxel["nearest_m"], int(range_m))
         voxel["log_odds"] = min(voxel["log_odds"] + first * (HIT_NEAR if range_m < NEAR_M else HIT_FAR), MOST)
@@ -177,7 +191,7 @@ def _add_hits(
 def _begin(voxel: np.void, row: int, col: int, level: int, sweep: int) -> None:
     voxel["x"] = voxel["y"] = voxel["z"] = voxel["intensity"] = 0.0
     voxel["row"], voxel["col"], voxel["slice"], voxel["kind"] = row, col, level, FLAT
-    voxel["log_odds"] = voxel["sweeps"] = voxel["from_above"] = 0
+    voxel["log_odds"] = voxel["sweeps"] = voxel["upper"] = 0
     voxel["last_sweep"], voxel["nearest_m"] = sweep - 1, 255
     for quarter in range(4):
         voxel["returns"][quarter] = 0
