@@ -9,7 +9,6 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.calibration.watch import Watch
-from lingbot_map.graph.patience import Patience
 from lingbot_map.meter import Meter
 from lingbot_map.nodes.channels import CORRECTIONS, DOUBTS, IMU_BATCHES, PREPARED, REGISTERED, Inlet, Outlet, Wiring
 from lingbot_map.nodes.diagnostics import ERROR, WARN, Problem
@@ -20,6 +19,7 @@ from lingbot_map.nodes.sweep_topics import SweepTopics
 from lingbot_map.occupancy import scan
 from lingbot_map.odometry import forecast
 from lingbot_map.odometry.imu_history import ImuHistory
+from lingbot_map.odometry.patience import Patience
 from lingbot_map.odometry.stage import Odometry, warm_up
 from lingbot_map.odometry.steady import SteadyOdometry
 from lingbot_map.records.sensing import ImuSamples

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from lingbot_map.calibration.stage import CalibratingAdapter
 from lingbot_map.calibration.watch import Watch
-from lingbot_map.graph.patience import Patience
 from lingbot_map.odometry import given
 from lingbot_map.odometry import stage as odometry
+from lingbot_map.odometry.patience import Patience
 from lingbot_map.pipeline.attempt import Attempt, Restart, warmed
 from lingbot_map.preprocess import stage as preprocess
 from lingbot_map.records.sensing import Capture
