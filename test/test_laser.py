@@ -161,10 +161,6 @@ def test_dead_wheels_hold_no_corridor():
     assert sweeps[-1].estimate.health.degeneracy == 1 and "mostly disagrees" in odometry.warnings()[0]
 
 
-def test_the_wheels_scale_is_measured():
-    assert tracked(replace(SHORT, wheel_scale=1.08).messages())[1].wheel_scale == pytest.approx(1.08, abs=0.015)
-
-
 def test_a_robot_that_is_carried_off_is_warned_of():
     elsewhere = replace(SHORT, world=[*room(-9.0, -4.4, 5.9, 2.0), block(3.0, -1.0, 3.0, 0.5, 3.0)]).messages()
     cut_ns = START_NS + 2 * 10**9

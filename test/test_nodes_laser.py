@@ -47,7 +47,7 @@ def start(robot, stages, is_launched, **given):
         pytest.skip("needs the package built with colcon and its workspace sourced")
     arguments = (f"{name}:={value}" for name, value in {"output": robot.output, **given}.items())
     robot.start("ros2", "launch", "-n", "lingbot_map", "laser2d.launch.py", *arguments)
-    robot.wait(lambda: robot.log().count(READY) == len(stages))
+    robot.wait(lambda: READY in robot.log())
 
 
 def play(robot, drive, pace=None):

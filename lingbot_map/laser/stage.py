@@ -8,16 +8,17 @@ from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.laser.deskew import deskewed
 from lingbot_map.laser.freeze import FreezeWatch
 from lingbot_map.laser.tracker import Tracked, Tracker
+from lingbot_map.laser.wheel_scale import FREE_SUPPORT, NOMINAL, Factors, WheelScale
 from lingbot_map.planar import warming
+from lingbot_map.planar.fit import weakest_motion
 from lingbot_map.planar.poses import ORIGIN, Pose, after, between, matrix_of, pose_of, undone
-from lingbot_map.planar.samples import weakest_axis
-from lingbot_map.records.laser import LaserCapture
+from lingbot_map.records.laser import SUSPECT_M2, LaserCapture
 from lingbot_map.records.placing import GIVEN, NOMINAL_COVARIANCE, STILL, ZEROS, plain_estimate
 from lingbot_map.records.sensing import Sweep
 from lingbot_map.records.status import DOUBT
 from lingbot_map.records.tracking import Health, Matches, Registered
 
-HOLDING_SUPPORT = 1.0  # with less, a direction is free
+GUESSED_S = 2.0  # in all, of a free direction with no wheels, to be worth a warning
 SLIDING = 0.1  # the degeneracy from which a step may have slid
 ROLLING_SLIDE, COASTING_SLIDE_M_S = 0.03, 0.5  # along a free direction: a share of the way, and with no wheels
 NO_MATCHES = Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32))
@@ -26,14 +27,16 @@ NO_MATCHES = Matches(np.empty((0, 3), np.float32), 0, np.empty(0, np.float32))
 class LaserOdometry:
     """Its odom frame is where the base began."""
 
-    def __init__(self) -> None:
+    def __init__(self, wheel_factors: Factors = NOMINAL) -> None:
+        self._wheel_factors = wheel_factors
         self._tracker: Tracker | None = None
         self._freeze_watch = FreezeWatch()
         self._scans = self._unmatched = 0
+        self._guessed_s = 0.0
 
     def add(self, capture: LaserCapture) -> Registered:
         mount = _mount_of(capture)
-        self._tracker = self._tracker or Tracker(mount)
+        self._tracker = self._tracker or Tracker(mount, WheelScale(mount, self._wheel_factors))
         wheels = [after(pose_of(T), mount) for T in capture.T_wheels_base]
         tracked = self._tracker.add(capture, wheels)
         if wheels and tracked.is_tracked:
@@ -41,15 +44,15 @@ class LaserOdometry:
         self._scans, self._unmatched = self._scans + 1, self._unmatched + (not tracked.is_tracked)
         x, y, turn = tracked.velocity
         twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
-        has_wheels = bool(wheels) and not self._tracker.predictor.wheel_check.is_slipping
-        health = _health(tracked, has_wheels)
+        health = _health(tracked, self._tracker.predictor.is_rolling)
+        self._guessed_s += capture.period_s * (tracked.is_tracked and health.degeneracy >= 1)
         base, covariance = after(tracked.pose, undone(mount)), _covariance(capture, tracked, health.degeneracy)
         return _registered(capture, tracked.points, base, health, twist, covariance)
 
     @property
-    def wheel_scale(self) -> float | None:
-        """The way by the wheels over the way by the laser, once that is known."""
-        return self._tracker.predictor.wheel_check.scale if self._tracker else None
+    def wheel_scale(self) -> WheelScale:
+        assert self._tracker
+        return self._tracker.predictor.wheel_scale
 
     @property
     def is_mirrored(self) -> bool:
@@ -59,10 +62,17 @@ class LaserOdometry:
     def warnings(self) -> list[str]:
         if self._tracker is None:
             return []
-        warnings = self._tracker.predictor.wheel_check.warnings() + self._freeze_watch.warnings()
-        if breaks := self._tracker.breaks:
+        tracker, predictor = self._tracker, self._tracker.predictor
+        warnings = predictor.wheel_check.warnings() + self._freeze_watch.warnings() + self.wheel_scale.warnings()
+        counted = [
+            (tracker.breaks + tracker.leaps, "the scans suddenly showed another place, as if the robot was carried"),
+            (predictor.stalls, "the odometry stood still and then jumped, where no wall showed the true way"),
+        ]
+        warnings += [f"{DOUBT} Times that {text}: {count}." for count, text in counted if count]
+        if self._guessed_s > GUESSED_S:
             warnings.append(
-                f"{DOUBT} Times that the scans fitted nothing seen before, as if the robot was carried: {breaks}."
+                f"{DOUBT} For {self._guessed_s:.0f} s neither walls nor wheels showed how far the robot went, so the "
+                "length of a bare corridor is unknown. Record working odometry, or put a box there every few metres."
             )
         if self._unmatched > self._scans / 2:
             warnings.append(
@@ -106,11 +116,13 @@ def _registered(
 
 def _covariance(capture: LaserCapture, tracked: Tracked, degeneracy: float) -> Floats:
     """It is longer in the direction that the scan holds least, by how far this one step may have slid."""
+    if tracked.is_suspect:
+        return NOMINAL_COVARIANCE + np.diag((SUSPECT_M2, SUSPECT_M2, 0, 0, 0, 0))
     if tracked.fit is None or degeneracy < SLIDING:
         return NOMINAL_COVARIANCE
     speed_m_s = ROLLING_SLIDE * hypot(*tracked.velocity[:2]) if len(capture.T_wheels_base) else COASTING_SLIDE_M_S
-    (xx, xy), (_, yy) = tracked.fit.information[:2, :2].tolist()
-    slide_m = np.array((*weakest_axis(xx, xy, yy)[:2], 0, 0, 0, 0)) * speed_m_s * capture.period_s * degeneracy**2
+    x, y, _ = weakest_motion(tracked.fit.information)
+    slide_m = np.array((x, y, 0, 0, 0, 0)) * speed_m_s * capture.period_s * degeneracy**2
     return NOMINAL_COVARIANCE + slide_m[:, None] * slide_m
 
 
@@ -118,7 +130,7 @@ def _health(tracked: Tracked, has_wheels: bool) -> Health:
     """The wheels hold the direction that a corridor leaves free."""
     if (fit := tracked.fit) is None:
         return Health(tracked.is_tracked, False, float(tracked.is_tracked), 0.0, 0.0, 0.0, 0, 0.0, 0.0)
-    degeneracy = min(HOLDING_SUPPORT / (fit.support + 1e-9), 0.99 if has_wheels else 1.0)
+    degeneracy = min(FREE_SUPPORT / (fit.support + 1e-9), 0.99 if has_wheels else 1.0)
     inlier_share = max(fit.share / max(fit.met, 1e-9), 0.01)  # 0 stands for a covered laser
     evidence = fit.residual_m, fit.cost_before, fit.cost_after, fit.rounds, tracked.step_m
     return Health(tracked.is_tracked, False, inlier_share, *evidence, degeneracy)

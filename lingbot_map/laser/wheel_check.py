@@ -8,8 +8,7 @@ from lingbot_map.records.status import DOUBT
 
 STRETCH_M, LEVER_M = 0.05, 1.0  # the two are compared over such a move, however many scans that takes
 FIRM_SUPPORT = 8.0  # a stretch's way counts only if the scans alone fixed it
-SLIP_M, SLIP_SHARE = 0.02, 0.3  # and tells the scale only if the two differ by less
-TRUSTED_M = 10.0  # the wheels' own scale counts like a measurement over this way
+SLIP_M, SLIP_SHARE = 0.02, 0.3  # the wheels have slipped if the two differ by more
 LEAST_TURN_RAD, MOST_TURN_RAD = 0.003, 0.1  # of a stretch, to count and as counted
 SUSPECT_RAD, MIRRORED_RAD, OUTWEIGHS = 0.1, 0.6, 4.0  # of turns against the wheels, beyond so many times those with
 ENOUGH_M, ASKEW_DEG = 2.0, 20.0
@@ -25,32 +24,19 @@ class WheelCheck:
     def __init__(self) -> None:
         self.is_mirrored = False
         self._stretch = ORIGIN, ORIGIN, inf  # as rolled, as matched, and its least support
-        self._rolled_m = self._matched_m = 0.0  # of the stretches without slip
+        self._matched_m = 0.0  # of the stretches without slip
         self._slipped_m = 0.0  # the matched way of the others
         self._slip_share = 0.0  # of about the last ENOUGH_M
         self._along_m = self._across_m = 0.0  # the matched motion, in the direction of the wheels' and across it
         self._opposed_rad = 0.0
 
     @property
-    def scale(self) -> float | None:
-        return self._rolled_m / self._matched_m if self._matched_m > ENOUGH_M else None
-
-    @property
     def is_slipping(self) -> bool:
         """Where the laser could last tell. So it seems, too, when an encoder is dead."""
         return self._slip_share > 0.5
 
-    @property
-    def _correction(self) -> float:
-        return (self._matched_m + TRUSTED_M) / (self._rolled_m + TRUSTED_M)
-
-    def corrected(self, rolled: Pose) -> Pose:
-        """A step by the wheels, without the error of scale that they have shown. That counts in a bare corridor."""
-        scale = self._correction
-        return scale * rolled[0], scale * rolled[1], rolled[2]
-
     def add(self, rolled: Pose, matched: Pose, support: float) -> None:
-        """One step, as `corrected` gave it and as matched. Raises InputError if the map would be mirrored."""
+        """One step, as the wheels gave it and as matched. Raises InputError if the map would be mirrored."""
         rolled_before, matched_before, least_support = self._stretch
         self._stretch = after(rolled_before, rolled), after(matched_before, matched), min(least_support, support)
         rolled, matched, support = self._stretch
@@ -95,5 +81,4 @@ class WheelCheck:
         if has_slipped:
             self._slipped_m += matched_m
         else:
-            self._rolled_m += rolled_m / self._correction
             self._matched_m += along_m

@@ -1,14 +1,23 @@
 """The front end of a 2D laser: messages in, registered sweeps out."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from lingbot_map.laser.stage import LaserOdometry, placed
-from lingbot_map.pipeline.attempt import Attempt
+from lingbot_map.laser.wheel_scale import NOMINAL, Factors
+from lingbot_map.pipeline.attempt import Attempt, Restart
 from lingbot_map.records.laser import LaserCapture
 from lingbot_map.records.tracking import Registered
 from lingbot_map.sensors.given import GivenPoses
 from lingbot_map.sensors.laser_adapter import LaserAdapter, knots_ns
 from lingbot_map.sensors.scan import SCAN
+
+
+@dataclass
+class Rescale(Restart):
+    """The wheels alone gave a part of the way, before their error was known."""
+
+    factors: Factors = NOMINAL
 
 
 def laser_sweeps(attempt: Attempt) -> Iterator[Registered]:
@@ -26,10 +35,15 @@ def _adapt(attempt: Attempt) -> Iterator[LaserCapture]:
 
 
 def _match(attempt: Attempt, captures: Iterator[LaserCapture]) -> Iterator[Registered]:
-    stage = LaserOdometry()
-    meter = attempt.meter("odometry", stage.warnings)
+    is_again = isinstance(attempt.lesson, Rescale)
+    stage = LaserOdometry(attempt.lesson.factors if isinstance(attempt.lesson, Rescale) else NOMINAL)
+    meter, may_restart = attempt.meter("odometry", stage.warnings), attempt.may_restart and not is_again
     for capture in captures:
         yield meter.sweep(stage.add, capture)
+        if may_restart and stage.wheel_scale.is_settled and stage.wheel_scale.came_late:
+            break
+    if may_restart and meter.sweeps and stage.wheel_scale.came_late:
+        raise Rescale(factors=stage.wheel_scale.factors)
 
 
 def _place(attempt: Attempt, captures: Iterator[LaserCapture], given: GivenPoses) -> Iterator[Registered]:

@@ -8,7 +8,7 @@ import numpy as np
 from lingbot_map.arrays import Floats, Ints32
 from lingbot_map.jit import lean_kernel, step
 from lingbot_map.planar.poses import Pose
-from lingbot_map.planar.samples import NX, NY, WEIGHT, Samples, X, Y, weakest_axis
+from lingbot_map.planar.samples import NX, NY, WEIGHT, Samples, X, Y, weakest_axis, weight_at
 from lingbot_map.planar.surfels import NONE, Surfels, nearest, placed
 
 # Each round pairs within a distance, and takes a few steps in which it distrusts residuals above a scale.
@@ -16,6 +16,7 @@ ROUNDS = ((0.4, 0.15), (0.25, 0.06), (0.2, 0.03))
 STEPS, MOST_ROUNDS, SETTLED_M = 3, 8, 0.01
 CLOSE_M = 0.1  # most samples find a surfel so near, which is quick
 HALF_TRUSTED = 4.0  # the weight of a surfel that counts half. A passer-by leaves a trail of lighter ones.
+PROVEN = 0.18  # the trust from which a surfel gives support: a wall has it once seen, a passer-by never
 NOISE_M = 0.05  # of a sample: well above the laser's, as neighbours err together
 ON_SURFACE_M = 0.07
 BLOB_WEIGHT = 0.3  # in each direction, of a pair with no normal
@@ -138,22 +139,32 @@ def _step(
     return (pose[0] + x, pose[1] + y, pose[2] + (ga - hxa * x - hya * y) / haa), cost / max(total, 1.0)
 
 
+@step
+def weakest_motion(H: Floats) -> Pose:
+    """The metre of way that an information matrix holds least, with its turn: a corridor may be curved."""
+    per_x, per_y = -H[0, 2] / (H[2, 2] + 1.0), -H[1, 2] / (H[2, 2] + 1.0)
+    x, y, _, _ = weakest_axis(H[0, 0] + per_x * H[0, 2], H[0, 1] + per_x * H[1, 2], H[1, 1] + per_y * H[1, 2])
+    return x, y, per_x * x + per_y * y
+
+
 @lean_kernel
 def _judge(
     samples: Samples, pairs: Floats, pose: Pose, information: Floats
 ) -> tuple[float, float, float, float, float]:
     cosine, sine = cos(pose[2]), sin(pose[2])
-    weak_x, weak_y, _, _ = weakest_axis(information[0, 0], information[0, 1], information[1, 1])
+    weak_x, weak_y, weak_turn = weakest_motion(information)
     on = met = squares = support = offered = 0.0
     for i in range(len(samples)):
         x, y, nx, ny = placed(samples, i, pose[0], pose[1], cosine, sine)
-        facing = abs(nx * weak_x + ny * weak_y)
+        u, v = weak_x - weak_turn * (y - pose[1]), weak_y + weak_turn * (x - pose[0])
+        facing = abs(nx * u + ny * v) / sqrt(max(u * u + v * v, 1.0))
         holds = BLOB_WEIGHT if nx * nx + ny * ny < 0.1 else facing**2 * (facing > SQUARE)
         offered += holds
         if pairs[i, WEIGHT] > 0:
             met += 1
             squared = _misfit(pairs, i, x, y)[3]
             if squared < ON_SURFACE_M**2:
-                on, squares, support = on + 1, squares + squared, support + holds
+                is_proven = pairs[i, WEIGHT] > PROVEN * samples[i, WEIGHT] * weight_at(samples[i, X], samples[i, Y])
+                on, squares, support = on + 1, squares + squared, support + holds * is_proven
     count = max(len(samples), 1)
     return on / count, met / count, sqrt(squares / max(on, 1.0)), support, offered

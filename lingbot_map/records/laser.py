@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from lingbot_map.arrays import Floats, Floats32
 
+SUSPECT_M2 = 1.0  # the variance of a position just after the robot may have been carried
+
 
 @dataclass(frozen=True)
 class LaserCapture:

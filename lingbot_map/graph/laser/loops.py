@@ -5,7 +5,7 @@ import numpy as np
 from lingbot_map.arrays import Floats, Ints
 from lingbot_map.graph.laser.gathering import LOST_M
 from lingbot_map.graph.laser.places import LEAST_SHARE, Layout, Match, Places, has_twin, recognise
-from lingbot_map.planar.poses import Pose, after, apart_m, between, undone
+from lingbot_map.planar.poses import ORIGIN, Pose, after, apart_m, between, undone
 from lingbot_map.planar.search import Window
 
 RECENT = 6  # keyframes before, which the odometry has matched already
@@ -17,13 +17,14 @@ PASSES = 2  # earlier passes by a place to which a keyframe is tied
 SOUGHT = 4  # keyframes that are searched for together
 SURROUNDINGS, TWINS_M = 16, 15.0  # the keyframes, and the reach, in which they must have no twin
 EVERY_M = 6.0  # a search this wide is made for every second keyframe, and so on
+WAITING, DRIFT_M = 20, 0.03  # keyframes that a find waits for a second, as landmarks may be few, and the drift of each
 FOLLOWED = 3  # keyframes for which a pass is followed after a match
 
 
 class LoopFinder:
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._unconfirmed: Pose | None = None  # the move of the map that the last search asked for
+        self._unconfirmed: tuple[int, Pose] | None = None  # a keyframe that was found, and the move that it asked for
         self._followed: list[tuple[int, int]] = []  # the latest loops' ends
         self._searched = -np.inf
 
@@ -46,9 +47,8 @@ class LoopFinder:
         matches = self._follow(layout, newer, among, among[is_sure & (distances_m < NEAR_M)])
         is_held = any(match.is_sound for match in matches)
         is_doubted = ((drifts[:, 0] >= SURE_M) | (not is_held)) & (distances_m < NEAR_M + drifts[:, 0])
-        asked, self._unconfirmed = self._unconfirmed, None
         if is_doubted.any() and not any(match.is_sound and is_doubted[among == match.keyframe] for match in matches):
-            matches += self._search(layout, own, among[is_doubted], drifts[is_doubted], asked)
+            matches += self._search(layout, own, among[is_doubted], drifts[is_doubted])
         self._followed += [(match.keyframe, newer) for match in matches]
         return matches
 
@@ -67,11 +67,13 @@ class LoopFinder:
                 matches.append(match)
         return matches
 
-    def _search(self, layout: Layout, own: Ints, among: Ints, drifts: Floats, asked: Pose | None) -> list[Match]:
+    def _search(self, layout: Layout, own: Ints, among: Ints, drifts: Floats) -> list[Match]:
         """A place that was found must be found again, from another keyframe and at the same offset."""
         newer = int(own[-1])
         pose, (reach_m, reach_rad) = layout.pose(newer), drifts.max(axis=0).tolist()
-        if asked is None and abs(newer - self._searched) <= min(reach_m / EVERY_M, SOUGHT - 1):
+        asker, asked = self._unconfirmed or (np.inf, ORIGIN)
+        age = abs(newer - asker)
+        if age > 1 and abs(newer - self._searched) <= min(reach_m / EVERY_M, SOUGHT - 1):
             return []
         self._searched = newer
         cloud = self._places.cloud(layout, own[-SOUGHT:], pose)
@@ -87,7 +89,8 @@ class LoopFinder:
         window = Window(pose, min(reach_m + float(np.hypot(x, y)), TWINS_M), 0.0)
         if (around := self._places.field(layout, own, TWINS_M)) and has_twin(cloud, around, window, found.score):
             return []
-        if asked is None or apart_m(after(asked, pose), rough.pose, LEVER_M) > SAME_M:
-            self._unconfirmed = after(rough.pose, undone(pose))
+        if age > WAITING or apart_m(after(asked, pose), rough.pose, LEVER_M) > SAME_M + (age - 1) * DRIFT_M:
+            self._unconfirmed = newer, after(rough.pose, undone(pose))
             return []
+        self._unconfirmed = None
         return [rough]

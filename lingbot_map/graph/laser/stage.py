@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lingbot_map.arrays import Floats
+from lingbot_map.arrays import Bools, Floats
 from lingbot_map.geometry.level import level_pose
 from lingbot_map.graph.cut import pose_across_cut
 from lingbot_map.graph.laser.clashes import first_clash
@@ -14,7 +14,8 @@ from lingbot_map.graph.laser.loops import LoopFinder
 from lingbot_map.graph.laser.places import Places, layout_of
 from lingbot_map.graph.ledger import Ledger, size_m
 from lingbot_map.graph.solver import map_poses, nudged, path_lengths_m, solved
-from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate
+from lingbot_map.records.graph import EMPTY_GRAPH, GraphUpdate, PoseGraph
+from lingbot_map.records.laser import SUSPECT_M2
 from lingbot_map.records.project import Project
 from lingbot_map.records.status import DOUBT
 from lingbot_map.records.tracking import Registered
@@ -25,6 +26,13 @@ UNSOLVED, UNSOLVED_SHARE = 20, 0.05  # it is solved after so many loops, and thi
 INSISTING, LOOSENING = 2, 30.0  # if so many keyframes' loops are refused, the odometry gets so much more slack
 JUMP_M = 0.3
 FIRM = 10.0  # the information, in its weakest direction, of a loop that holds in all
+CLASH = (
+    "two passes show walls in different places. Unless these were moved, check the laser's angles, and that the robot "
+    "was not carried and its laser did not freeze."
+)
+SUSPECT = (
+    "a wall came or went at once, and no loop shows that the robot stayed there. If it was not carried, all is well."
+)
 
 
 class LaserGraph:
@@ -40,6 +48,7 @@ class LaserGraph:
         self._first = len(graph.drives)  # of this drive's keyframes
         self._tied = self._first  # the last that a firm loop holds
         self._doubts: list[str] = []
+        self._suspects: list[int] = []  # keyframes just before which the robot may have been carried
         self._refusals: list[int] = []  # the keyframes since then whose firm loops the graph would not bend to
 
     @property
@@ -53,6 +62,8 @@ class LaserGraph:
                 localiser.carry_on(T_map_base, registered.estimate)
             self._head = None
             localiser.add(registered)
+        if registered.estimate.pose_covariance.diagonal()[:2].min() >= SUSPECT_M2:
+            self._suspects.append(self._ledger.last + 1)
         glimpse = self._gatherer.glimpse(registered)
         is_found = localiser is not None and localiser.match is not None and bool(self._glimpses)
         update = self._add_keyframe() if is_found or (glimpse and self._is_full(glimpse)) else None
@@ -74,13 +85,18 @@ class LaserGraph:
         return self._doubts + self._ledger.warnings()
 
     def _audit(self) -> list[str]:
-        layout = layout_of(self._ledger.graph)
-        if (clash := first_clash(self._places, layout, range(self._first, len(layout.poses)))) is None:
-            return []
-        x, y, _ = layout.pose(clash)
+        """A suspect step is cleared by a loop from before it to behind it."""
+        graph, layout = self._ledger.graph, layout_of(self._ledger.graph)
+        older, newer = graph.loop_ends[_are_firm(graph)].T
+        uncleared = (each for each in self._suspects if not ((older < each - 1) & (newer > each)).any())
+        doubts = {
+            CLASH: first_clash(self._places, layout, range(self._first, len(layout.poses))),
+            SUSPECT: next(uncleared, None),
+        }
         return [
-            f"{DOUBT} Near x = {x:.1f} m, y = {y:.1f} m, two passes show walls in different places. Unless these were "
-            "moved, check the laser's angles, and that the robot was not carried and its laser did not freeze."
+            f"{DOUBT} Near x = {layout.poses[keyframe, 0]:.1f} m, y = {layout.poses[keyframe, 1]:.1f} m, {text}"
+            for text, keyframe in doubts.items()
+            if keyframe is not None
         ]
 
     def _is_full(self, coming: Glimpse) -> bool:
@@ -117,8 +133,7 @@ class LaserGraph:
 
     def _close(self, loops: LoopFinder, newer: int) -> None:
         ledger, graph = self._ledger, self._ledger.graph
-        (xx, xy), (_, yy) = graph.loop_information[:, :2, :2].T
-        is_firm = xx * yy - xy * xy > FIRM * (xx + yy)  # along a bare corridor, a loop takes none of the doubt away
+        is_firm = _are_firm(graph)
         firm = replace(graph, loop_ends=graph.loop_ends[is_firm], loop_steps=graph.loop_steps[is_firm])
         for match in loops.find(layout_of(graph), newer, path_lengths_m(firm, newer)):
             step = np.array((*match.step[:2], 0.0, match.step[2]))
@@ -138,3 +153,9 @@ class LaserGraph:
     def _solve(self) -> None:
         self._ledger.take(solved(self._ledger.graph, trusting_rounds=0)[0])
         self._unsolved = 0
+
+
+def _are_firm(graph: PoseGraph) -> Bools:
+    """Along a bare corridor, a loop takes none of the doubt away."""
+    (xx, xy), (_, yy) = graph.loop_information[:, :2, :2].T
+    return xx * yy - xy * xy > FIRM * (xx + yy)
