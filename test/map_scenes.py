@@ -82,6 +82,7 @@ class Scene:
     boxes: list
     slabs: tuple = ()  # pairs of a pose and a box in that pose's frame
     movers: object = None  # from the number of a sweep to more boxes
+    body: tuple = ()  # boxes in the base frame
     mount: tuple = (0.0, 0.0, 0.0, (0.0, 0.0, 0.6))
     beams: object = VLP_16
     spoil: object = None  # changes a sweep's ranges in place
@@ -103,8 +104,9 @@ class Scene:
 
     def _cast(self, T_world_lidar, beams, sweep):
         upright = [*self.boxes, *(self.movers(sweep) if self.movers else ())]
+        slabs = [*self.slabs, *((T_world_lidar @ inverse(turned(*self.mount)), box) for box in self.body)]
         ranges = []
-        for T_world_group, boxes in [(np.eye(4), upright), *((T, [box]) for T, box in self.slabs)]:
+        for T_world_group, boxes in [(np.eye(4), upright), *((T, [box]) for T, box in slabs)]:
             T = inverse(T_world_group) @ T_world_lidar
             ranges.append(cast_beams(np.array(boxes, float), T[None, :3, 3].copy(), (beams @ T[:3, :3].T)[None])[0])
         return np.min(ranges, axis=0)

@@ -276,3 +276,13 @@ def test_a_few_beams_mirrored_by_a_puddle_make_no_pit():
 def test_a_low_robot_has_whole_walls_too():
     grid = mapped(Scene(ROOM).sweeps(THROUGH), robot_height_m=0.2).grid()
     assert (area(grid, -5, 4.5, 5, 5.5) == OCCUPIED).any(axis=0).all()
+
+
+def test_raindrops_that_come_and_go_do_not_outvote_a_table():
+    def rain(ranges, rng):
+        drops = rng.random(len(ranges)) < 0.02
+        ranges[drops] = np.minimum(ranges[drops], rng.uniform(0.5, 4.0, drops.sum()))
+
+    grid = mapped(Scene([*ROOM, *table(0, -2.2)], spoil=rain).sweeps(THROUGH)).grid()
+    assert share(area(grid, -0.7, -2.5, 0.7, -1.9), FREE) < 0.1
+    assert share(area(grid, -6, -1, 6, 3), FREE) > 0.99

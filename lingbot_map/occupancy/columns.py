@@ -31,6 +31,7 @@ GONE_VOTES, FIRM_VOTES = 4, 16
 PERSON_M, VEHICLE_M = 2.0, 4.0  # what moves is lower
 TOP_THICKNESS_M = 0.2  # hits within so little height are the top of a table or a box, not the side of something
 TOP_RETURNS = 6  # fewer in a patch may be dust
+SPECK_M = 5.0  # a single return from nearer than this is rain or dust, and has no say about what is round it
 THIN_COLUMNS = 4  # a pole fills no more of the 5 x 5 columns round it
 
 NOTHING, LIKELY, SURELY = range(3)
@@ -145,6 +146,8 @@ def _vote(voxel: np.void) -> int:
 def _survey(voxels: Voxels, ground: Ground, survey: Survey, rules: Rules) -> None:
     for i in survey.standing:
         voxel = voxels[np.uint32(i)]
+        if returns_in(voxel) == 1 and voxel["nearest_m"] < SPECK_M:
+            continue
         column, patch = (voxel["row"], voxel["col"]), patch_of(voxel, rules)
         height = voxel["z"] - ground.height[patch]
         if height < max(rules.height_m, PERSON_M):

@@ -20,6 +20,7 @@ DECK_M = 0.75  # a surface this near the robot's own level hides what lies under
 UNDER_DECK_M = 0.3  # if that is at least so much lower
 UPHILL_M = 0.01  # ground that only rising beams hit must climb by this, or it is the underside of something
 NEARBY_PATCHES = 200
+BESIDE_M, LEAST_BESIDE_M2 = (0.9, 3.0), 2.0  # from the trail, and how much ground there must be level with it
 RIM = 2  # patches round the window that are never ground, so that every other has all its neighbours
 
 
@@ -50,11 +51,10 @@ class Ground(NamedTuple):
 
 def find_ground(voxels: Voxels, trail: Floats32, stance: Stance, rules: Rules) -> Ground:
     """`trail` has the LiDAR's height in the patches that it went over, and infinity elsewhere."""
-    level = trail - np.float32(stance.ride_m or np.nan)
-    away_m = np.where(np.isfinite(trail), np.float32(0), np.float32(np.inf))
-    _fill(level, away_m, rules.patch_m)
-    surface = _surface_of(voxels, level, away_m, rules)
-    ride_m = _ride_height(surface, trail) or stance.ride_m
+    lidar_z, away_m = trail.copy(), np.where(np.isfinite(trail), np.float32(0), np.float32(np.inf))
+    _fill(lidar_z, away_m, rules.patch_m)  # where it came nearest to each patch
+    surface = _surface_of(voxels, lidar_z - np.float32(stance.ride_m or np.nan), away_m, rules)
+    ride_m = _ride_height(surface, lidar_z, away_m, rules) or stance.ride_m
     footholds = trail - np.float32(ride_m or _height_over_surroundings(surface, stance, rules))
     height, distance_m = _grown_from(footholds, surface, rules)
     height = _without_bumps(height, distance_m == 0)
@@ -111,10 +111,18 @@ def _measure_patches(
         from_above[patch] |= in_sheet & is_hit_from_above(voxel)
 
 
-def _ride_height(surface: Surface, trail: Floats32) -> float:
-    """How high the LiDAR rode above the flat patches that it went over. 0 if too few were seen."""
-    under = surface.flat & surface.from_above & (surface.height < trail) & np.isfinite(trail)
-    return float(np.median(trail[under] - surface.height[under])) if np.count_nonzero(under) >= 3 else 0.0
+def _ride_height(surface: Surface, lidar_z: Floats32, away_m: Floats32, rules: Rules) -> float:
+    """How high the LiDAR rode above the flat patches that it went over. 0 if too few were seen.
+
+    They must go on beside the trail: a load or a person that comes along leaves flat patches too, but only there.
+    """
+    below = surface.flat & surface.from_above & (surface.height < lidar_z) & (away_m < BESIDE_M[1])
+    rides_m, away_m = lidar_z[below] - surface.height[below], away_m[below]
+    if np.count_nonzero(away_m == 0) < 3:
+        return 0.0
+    ride_m = float(np.median(rides_m[away_m == 0]))
+    beside = np.count_nonzero((away_m > BESIDE_M[0]) & (np.abs(rides_m - ride_m) < rules.step_m))
+    return ride_m if beside * rules.patch_m**2 >= LEAST_BESIDE_M2 else 0.0
 
 
 def _height_over_surroundings(surface: Surface, stance: Stance, rules: Rules) -> float:

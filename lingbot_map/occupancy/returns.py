@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from lingbot_map.arrays import Bools, Floats32
+from lingbot_map.arrays import Bools, Floats32, Ints
 from lingbot_map.jit import lean_kernel, step
 from lingbot_map.occupancy.rules import Rules
 from lingbot_map.records.sensing import Sweep
@@ -16,11 +16,12 @@ FULL_SWEEP, FULL_RANGE_M = 30_000, 5.0  # returns that are denser than such a sw
 GOLDEN = 0.6180339887498949  # its multiples spread evenly over 0 to 1, whatever the order of the lasers
 
 
-def returns_of(sweep: Sweep, offsets: Floats32, origin: Floats32, rules: Rules) -> Floats32:
+def returns_of(sweep: Sweep, offsets: Floats32, origin: Floats32, left_out: Ints, rules: Rules) -> Floats32:
     """Rows of x, y, z, intensity and range. `offsets` (3, N) lead from the origin to the sweep's points."""
     ranges_m = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
     torn = np.zeros(len(ranges_m), np.bool_)
     _mark_torn(torn, offsets, ranges_m, sweep.rings, np.full((256, 2), -1, np.int32))
+    torn[left_out] = True
     returns = np.empty((len(ranges_m), 5), np.float32)
     return returns[: _select(returns, offsets, ranges_m, sweep.intensity, torn, origin, rules)]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from lingbot_map.arrays import Floats
 from lingbot_map.occupancy.admission import Admission
+from lingbot_map.occupancy.body import NOTHING, Body
 from lingbot_map.occupancy.climb import Climb
 from lingbot_map.occupancy.rules import rules_of
 from lingbot_map.occupancy.window import Window
@@ -26,7 +27,7 @@ class Occupancy:
     def __init__(self, settings: OccupancySettings) -> None:
         self._rules = rules_of(settings)
         self._admission = Admission()
-        self._climb = Climb()
+        self._climb, self._body = Climb(), Body()
         self._window: Window | None = None
         self._base_xyz, self._stamp_ns = np.zeros(3), 0  # of the last sweep that was mapped
         self._T_odom_weighed, self._weighed_ns = np.eye(4), 0  # of the last sweep that was weighed
@@ -80,8 +81,15 @@ class Occupancy:
         window.drive(self._base_xyz if is_joined else base_xyz, base_xyz, lidar_xyz, self._driven_m)
         if window.sweeps <= self._rules.min_sweeps or self._is_fresh(T_odom_lidar, stamp_ns):
             self._T_odom_weighed, self._weighed_ns = T_odom_lidar, stamp_ns
-            window.add(registered.sweep, T_odom_lidar, _mean_origin(registered, T_odom_lidar))
+            self._weigh(window, registered, T_odom_lidar)
         self._base_xyz, self._stamp_ns, self._unsent = base_xyz, stamp_ns, True
+
+    def _weigh(self, window: Window, registered: Registered, T_odom_lidar: Floats) -> None:
+        ground_z = T_odom_lidar[2, 3] - window.over_ground_m
+        own = self._body.returns_on(registered, T_odom_lidar, ground_z + self._rules.step_m)
+        if self._body.has_left_traces:
+            window.forget(self._body)
+        window.add(registered.sweep, T_odom_lidar, _mean_origin(registered, T_odom_lidar), own)
 
     def _is_fresh(self, T_odom_lidar: Floats, stamp_ns: int) -> bool:
         """Whether a sweep would add much to the last one that was weighed. If not, it is passed over."""
@@ -111,6 +119,6 @@ def warm_up() -> None:
     origin = np.zeros(3)
     window = Window(rules_of(OccupancySettings(max_range_m=2.0)), origin, 0, 0.0, 0.0)
     window.drive(origin, origin, origin, 0.0)
-    window.add(blank_capture(0).sweep, np.eye(4), origin)
+    window.add(blank_capture(0).sweep, np.eye(4), origin, NOTHING)
     window.centre_on(origin, 0, 0.0)
     window.update()

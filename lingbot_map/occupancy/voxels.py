@@ -79,6 +79,11 @@ class VoxelStore:
         self.voxels["kind"] = kinds
         self.awake = np.flatnonzero(kinds != RESTING)
 
+    def forget(self, chosen: Ints) -> None:
+        """As if nothing had hit them."""
+        for name in "log_odds", "sweeps", "returns", "upper":
+            self.voxels[name][chosen] = 0
+
     def shift(self, rows: int, cols: int, side: int, rules: Rules) -> None:
         """Follow a window of `side` columns that moves by so many columns, and forget what it leaves behind."""
         self._count = _shift(self.voxels, rows, cols, side, rules.column_m)

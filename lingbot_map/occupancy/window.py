@@ -7,6 +7,7 @@ import numpy as np
 
 from lingbot_map.arrays import Bools, Floats, Floats32, Ints, Ints32
 from lingbot_map.jit import lean_kernel
+from lingbot_map.occupancy.body import REACH_M, Body
 from lingbot_map.occupancy.columns import Fates, judge_columns
 from lingbot_map.occupancy.drawing import draw_tiles
 from lingbot_map.occupancy.ground import Ground, Stance, find_ground
@@ -43,7 +44,8 @@ class Window:
         self._entered_m = np.full((self._side, self._side), driven_m)
         self._changed = np.zeros((self._side, self._side), np.bool_)
         self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, 0.0, driven_m
-        self.ride_m = ride_m  # the LiDAR's height above the ground
+        self.ride_m = ride_m  # the LiDAR's height above the ground; 0 until that is sure
+        self.over_ground_m = ride_m or np.inf  # likewise, as it seemed at the last update
 
     @property
     def _corner(self) -> Floats:
@@ -85,8 +87,8 @@ class Window:
         self._lidar_xyz, self._base_z, self._driven_m = lidar_xyz, to_base[2], driven_m
         _note_reach(self._changed, x, y, self._rules)
 
-    def add(self, sweep: Sweep, T_odom_lidar: Floats, origin: Floats) -> None:
-        """Weigh a sweep's hits and misses, as if all its beams had left the origin."""
+    def add(self, sweep: Sweep, T_odom_lidar: Floats, origin: Floats, own: Ints) -> None:
+        """Weigh a sweep's hits and misses, as if all its beams had left the origin. `own` returns are no hits."""
         if not self.is_centred_on(origin):  # only at an absurd speed, but the kernels rely on it
             origin = T_odom_lidar[:3, 3]
         corner, store = self._corner, self._store
@@ -96,9 +98,15 @@ class Window:
         clear(store.voxels, store.awake, view, corner)
         note_lowest_beams(self._lowest_beam, view.pixels, origin - corner, self.sweeps, self._rules)
         self.sweeps += 1
-        returns = returns_of(sweep, offsets, (origin - corner).astype(np.float32), self._rules)
+        returns = returns_of(sweep, offsets, (origin - corner).astype(np.float32), own, self._rules)
         store.add(returns, origin[2], self.sweeps, self._rules)
         self._views.append((view, store.births))
+
+    def forget(self, body: Body) -> None:
+        """Where the robot stood for a while, it has left a trace that no beam may ever clear."""
+        near = np.flatnonzero(self._store.voxels["nearest_m"] < REACH_M)
+        xyz = np.column_stack([self._store.voxels[axis][near] for axis in "xyz"]) + self._corner
+        self._store.forget(near[body.has_rested_at(xyz)])
 
     def _spend_oldest_view(self) -> View | None:
         """Voxels that did not exist yet missed a view, so it is asked again later: what has moved in is cleared too."""
@@ -110,7 +118,9 @@ class Window:
 
     def update(self) -> MapUpdate:
         """Draw the tiles that have been in range since the last update, and learn what kind each voxel is."""
-        update, fates, self.ride_m = self._draw()
+        update, fates, ground = self._draw()
+        col, row = ((self._lidar_xyz - self._corner)[:2] / self._rules.patch_m).astype(np.int64)
+        self.ride_m, self.over_ground_m = ground.ride_m, self._lidar_xyz[2] - ground.height[row, col]
         self._store.set_kinds(fates.kinds)
         self._changed[:] = False
         return update
@@ -119,7 +129,7 @@ class Window:
         """The same tiles, with nothing altered."""
         return self._draw()[0]
 
-    def _draw(self) -> tuple[MapUpdate, Fates, float]:
+    def _draw(self) -> tuple[MapUpdate, Fates, Ground]:
         rules, voxels, tiles = self._rules, self._store.voxels, np.argwhere(self._changed).copy()
         stance = Stance(self._lidar_xyz - self._corner, self._base_z, self.ride_m)
         ground = find_ground(voxels, self._trail, stance, rules)
@@ -139,7 +149,7 @@ class Window:
             point_counts=point_counts,
             points=points,
         )
-        return update, fates, ground.ride_m
+        return update, fates, ground
 
     def _levels(self, ground: Ground, tiles: Ints) -> tuple[Floats, Bools]:
         """The middle height of each tile's ground, and which of its cells lie at about that level."""
