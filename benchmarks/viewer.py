@@ -105,7 +105,7 @@ def page(_: argparse.Namespace) -> None:
 def live(options: argparse.Namespace) -> None:
     """The stages run in one process, and the viewer in another. Five pages come and go, as a machine's speed drifts."""
     import rclpy
-    from live import BARE_NODE, SETTLING_POSES, commands, running
+    from live import BARE_NODE, SETTLING_POSES, command, running
     from live_player import Player, recording
 
     from lingbot_map.nodes.dds import dds_environment
@@ -121,8 +121,8 @@ def live(options: argparse.Namespace) -> None:
     visitors = [sys.executable, __file__, "visit", f"http://127.0.0.1:{port}/", "--seconds", str(options.seconds)]
     player = Player()
     with TemporaryDirectory() as folder:
-        nodes = [*commands("composed", Path(folder), False), [sys.executable, "-c", BARE_NODE], viewer]
-        with running(nodes, len(nodes)), subprocess.Popen(visitors):
+        stages, bare = command("composed", Path(folder), False), [sys.executable, "-c", BARE_NODE]
+        with running(stages), running(bare), running(viewer), subprocess.Popen(visitors):
             sleep(2.0)
             player.connect()
             start_s = time()

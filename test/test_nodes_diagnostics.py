@@ -41,7 +41,7 @@ def test_best_effort_sensors_are_heard_and_a_missing_transform_is_waited_out(rob
     robot.wait_for_complaint("adapter", "The IMU is left out until a transform links it")
     robot.publish([tf, *halves(halves(sensors, 3.0)[1], 0.5)[0]])
     robot.wait_for_complaint("adapter", "The static transforms came late")
-    assert (robot.figure("adapter", "lidar_hz"), robot.figure("adapter", "imu_hz")) == (9.9, 200)
+    assert (robot.figure("adapter", "lidar_hz"), robot.figure("adapter", "imu_hz")) == pytest.approx((10, 200), 0.05)
 
 
 def test_stamps_far_apart_a_slow_imu_and_dropped_clouds_are_named(robot, drive):

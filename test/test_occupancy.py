@@ -8,6 +8,7 @@ from map_scenes import Scene, area, mapped, moved, path, riding, scattered, shar
 from numpy.testing import assert_array_equal
 
 from lingbot_map.errors import InputError
+from lingbot_map.export.findings import NO_FLOOR, remarks
 from lingbot_map.occupancy.stage import Occupancy
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN
 from lingbot_map.settings import OccupancySettings
@@ -286,3 +287,9 @@ def test_raindrops_that_come_and_go_do_not_outvote_a_table():
     grid = mapped(Scene([*ROOM, *table(0, -2.2)], spoil=rain).sweeps(THROUGH)).grid()
     assert share(area(grid, -0.7, -2.5, 0.7, -1.9), FREE) < 0.1
     assert share(area(grid, -6, -1, 6, 3), FREE) > 0.99
+
+
+@pytest.mark.parametrize("floor", [ROOM[:1], []], ids=["bright", "dark"])
+def test_a_floor_that_returns_nothing_is_remarked_on(floor):
+    grid = mapped(Scene([*floor, *ROOM[1:], block(0, 2, 1, 1, 0.3)]).sweeps(THROUGH)).grid()
+    assert remarks(grid, np.array(THROUGH)[:, :2, 3]) == ([] if floor else [NO_FLOOR])

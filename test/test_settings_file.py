@@ -131,3 +131,14 @@ def test_the_defaults_are_valid_and_the_shipped_file_keeps_them():
 def test_the_reference_page_is_current():
     page = runpy.run_path(str(ROOT / "docs/settings_page.py"))["page"]()
     assert (ROOT / "docs/settings.md").read_text(encoding="utf-8") == page, "run `make docs`"
+
+
+def test_a_saved_map_brings_its_settings_but_opens_no_port_to_the_network(tmp_path):
+    (tmp_path / "settings.yaml").write_text("viewer.host: 0.0.0.0\noccupancy.robot_height_m: 0.8")
+    settings = read_settings(saved=tmp_path)
+    assert (settings.occupancy.robot_height_m, settings.viewer) == (0.8, Settings().viewer)
+
+
+def test_a_step_as_high_as_the_robot_is_refused():
+    with pytest.raises(InputError, match="Make the step the lower"):
+        read_settings(None, ["occupancy.step_height_m=0.3", "occupancy.robot_height_m=0.3"])

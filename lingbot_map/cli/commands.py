@@ -1,7 +1,7 @@
 """The commands and their options. The heavy modules are imported on use, so that help and errors come at once."""
 
 from enum import Enum
-from os.path import isfile, realpath
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from lingbot_map.cli import looking
 from lingbot_map.cli.options import Assignments, Config
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
+from lingbot_map.settings import Settings
 
 if TYPE_CHECKING:
     from lingbot_map.cli.jobs import Job
@@ -57,7 +58,7 @@ def demo(
     laser2d: Annotated[bool, typer.Option("--laser2d", help="Drive round a floor with a 2D laser instead.")] = False,
 ) -> None:
     """Simulate a drive round a hall, and map it."""
-    _job(output, config, assignments, force, dumps).map_simulated_drive(laser2d)
+    _job(output, read_settings(config, assignments), force, dumps).map_simulated_drive(laser2d)
 
 
 @app.command()
@@ -75,7 +76,7 @@ def build(
     dumps: Dumps = None,
 ) -> None:
     """Turn a bag into a nav2 map, a point cloud, a trajectory and a report."""
-    _job(output, config or _settings_of(resume), assignments, force, dumps).map_bags(bags, resume, poses=poses)
+    _job(output, read_settings(config, assignments, resume), force, dumps).map_bags(bags, resume, poses=poses)
 
 
 @app.command()
@@ -90,7 +91,7 @@ def odometry(
     """Turn a bag into a trajectory and a report only."""
     if Stage["occupancy"] in (dumps or ()):
         raise InputError("This command draws no grid. Use `build` with --dump occupancy.")
-    _job(output, config, assignments, force, dumps).map_bags([bag], draws_map=False)
+    _job(output, read_settings(config, assignments), force, dumps).map_bags([bag], draws_map=False)
 
 
 @app.command()
@@ -104,7 +105,7 @@ def localize(
 ) -> None:
     """Turn a bag into a trajectory in a saved map's frame."""
     _check_apart(saved, output)
-    _job(output, config or _settings_of(saved), assignments, force, None).localise(bag, saved)
+    _job(output, read_settings(config, assignments, saved), force, None).localise(bag, saved)
 
 
 @app.command()
@@ -118,13 +119,13 @@ def export(
 ) -> None:
     """Write a saved map again, coarser, for another height band or in other formats."""
     _check_apart(saved, output)
-    _job(output, config or _settings_of(saved), assignments, force, None).export(saved, mesh)
+    _job(output, read_settings(config, assignments, saved), force, None).export(saved, mesh)
 
 
 @app.command()
 def check(bag: BagPath, as_json: AsJson = False, config: Config = None, assignments: Assignments = None) -> None:
     """Say what is in a bag and what is wrong with it."""
-    settings = read_settings(config, assignments or ())
+    settings = read_settings(config, assignments)
     from lingbot_map.cli.diagnosing import print_check
 
     print_check(bag, settings, as_json)
@@ -133,7 +134,7 @@ def check(bag: BagPath, as_json: AsJson = False, config: Config = None, assignme
 @app.command()
 def calibrate(bag: BagPath, as_json: AsJson = False, config: Config = None, assignments: Assignments = None) -> None:
     """Find the LiDAR-IMU extrinsic and time offset from an ordinary drive."""
-    settings = read_settings(config, assignments or ())
+    settings = read_settings(config, assignments)
     from lingbot_map.cli.diagnosing import print_calibration
 
     print_calibration(bag, settings, as_json)
@@ -143,19 +144,13 @@ app.command()(looking.view)
 app.command()(looking.plan)
 
 
-def _settings_of(saved: Path | None) -> Path | None:
-    """A saved map is taken up with the settings that made it."""
-    return saved / "settings.yaml" if saved and isfile(saved / "settings.yaml") else None  # noqa: PTH113
-
-
 def _check_apart(saved: Path, output: Path) -> None:
     if realpath(saved) == realpath(output):
         raise InputError(f"The output would replace the saved map in {saved}. Choose another output folder.")
 
 
-def _job(output: Path, config: Path | None, assignments: list[str] | None, force: bool, dumps: Dumps) -> "Job":
+def _job(output: Path, settings: Settings, force: bool, dumps: Dumps) -> "Job":
     """Check all that can be checked before the work."""
-    settings = read_settings(config, assignments or ())
     from lingbot_map.result_folder import check_replaceable
 
     replaceable = check_replaceable(output, force)

@@ -95,13 +95,10 @@ def _picture_path(output: Path, map_files: tuple[Path, ...], force: bool) -> Pat
 def _settings(
     yaml_path: Path, config: Path | None, assignments: list[str] | None, options: Mapping[str, object]
 ) -> Settings:
-    """A result brings its robot's size along. It has no say in who may look at it."""
-    own = yaml_path.parent / "settings.yaml"
+    """A result brings its robot's size along."""
     given = [*(assignments or ()), *(f"{name}={value}" for name, value in options.items() if value is not None)]
-    if config is None and all(map(isfile, (own, own.with_name("report.json")))):
-        usual = Settings().viewer
-        return read_settings(own, [f"viewer.host={usual.host}", f"viewer.port={usual.port}", *given])
-    return read_settings(config, given)
+    is_ours = isfile(yaml_path.parent / "report.json")  # noqa: PTH113
+    return read_settings(config, given, yaml_path.parent if is_ours else None)
 
 
 def _warn(warnings: tuple[str, ...]) -> None:

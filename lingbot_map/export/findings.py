@@ -6,7 +6,7 @@ import numpy as np
 
 from lingbot_map.arrays import Bools, Floats
 from lingbot_map.export.logbook import Logbook, Rows
-from lingbot_map.records.mapping import OCCUPIED, Grid
+from lingbot_map.records.mapping import FREE, OCCUPIED, Grid
 from lingbot_map.records.status import DOUBT, StageStatus
 
 LISTED = 3  # spans that a sentence names
@@ -16,28 +16,36 @@ POOR_SHARE, POOR_S = 0.8, 3.0  # fewer inliers for this long are no passing van
 MOST_MISFITS = 0.25  # as a share of the sweeps
 FEWEST_SWEEPS = 5
 ASTRAY_M = 1.0  # between a prediction and the lock that follows it
+BESIDE, LEAST_BY_FLOOR = 2, 0.05  # cells from an obstacle, and the share of obstacles that have free floor there
+NO_FLOOR = "Little floor was seen: it may be dark, polished, or below the lowest ring. Tilt the LiDAR down."
+SLID = (
+    "Usable, with doubts: the scene left a direction free for most of the drive, so lengths may be far off. "
+    "Record wheel odometry or a camera."
+)
 Span = tuple[int, int]  # its first and last sweep
 
 
 def findings(log: Logbook) -> list[str]:
     rows, wants_imu = log.rows, not (log.first.is_planar or log.first.is_given)
-    may_slide = (rows["degeneracy"] >= 1) & ~rows["camera_holds"]
     subjects = [
         (~rows["tracking"], "No sweep fitted the map, so the pose was predicted and nothing mapped"),
         (~rows["imu_used"] & wants_imu, "The IMU was missing, so the LiDAR alone gave the motion"),
         (rows["imu_saturated"], "The IMU saturated, so the LiDAR gave what it missed"),
-        (may_slide, "The scene left a direction free, so the pose may have slid along it"),
+        (_may_slide(rows), "The scene left a direction free, so the pose may have slid along it"),
     ]
     return [f"{text}: {_describe(rows, spans)}." for holds, text in subjects if (spans := _spans(rows, holds))]
 
 
 def remarks(grid: Grid, path_xy: Floats) -> list[str]:
     """On a map that would puzzle its user."""
-    subjects = [
-        (np.ptp(path_xy, axis=0).max() < 1.0, "The robot hardly moved, so little floor was seen. Drive around."),
-        (not (grid.cells == OCCUPIED).any(), "The map has no obstacle. If it should, check the occupancy settings."),
-    ]
-    return [text for holds, text in subjects if holds]
+    obstacles = np.flatnonzero(grid.cells == OCCUPIED)
+    if np.ptp(path_xy, axis=0).max() < 1.0:
+        return ["The robot hardly moved, so little floor was seen. Drive around."]
+    if len(obstacles) == 0:
+        return ["The map has no obstacle. If it should, check the occupancy settings."]
+    steps = np.outer((-BESIDE, BESIDE), (1, grid.cells.shape[1])).ravel()
+    by_floor = (grid.cells.take(obstacles[:, None] + steps, mode="clip") == FREE).any(axis=1)
+    return [NO_FLOOR] if by_floor.mean() < LEAST_BY_FLOOR else []
 
 
 def lost_at(rows: Rows) -> int | None:
@@ -83,11 +91,17 @@ def failure(log: Logbook, cut_short: bool = False) -> str | None:
 def verdict(log: Logbook, cut_short: bool = False, statuses: Sequence[StageStatus] = ()) -> str:
     if failed := failure(log, cut_short):
         return failed
+    if _may_slide(log.rows).mean() > 0.5:
+        return SLID
     if findings(log) or any(warning.startswith(DOUBT) for status in statuses for warning in status.warnings):
         return "Usable, with doubts: look at the map where the warnings point."
     if log.first.is_given:
         return "Unchecked: the poses were given, so the map is as good as they are."
     return "Good: the robot was tracked from start to end."
+
+
+def _may_slide(rows: Rows) -> Bools:
+    return (rows["degeneracy"] >= 1) & ~rows["camera_holds"]
 
 
 def _spans(rows: Rows, holds: Bools, least_s: float = BRIEF_S) -> list[Span]:
@@ -103,7 +117,7 @@ def _seconds(rows: Rows, first: int, last: int) -> float:
 
 
 def _place(rows: Rows, sweep: int) -> str:
-    x, y, _ = rows["xyz_odom"][sweep]
+    x, y, _ = rows["xyz_odom"][sweep].round(1) + 0.0  # no -0.0
     return f"{_seconds(rows, 0, sweep):.1f} s into the drive, near x = {x:.1f} m, y = {y:.1f} m"
 
 

@@ -18,6 +18,7 @@ from lingbot_map.records.mapping import Grid
 from lingbot_map.records.status import StageStatus
 
 UNPLACED = "Incomplete: a drive has found no place in the map, and is not part of it."
+CAMERA = "visual_residuals", "camera_holds"
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white; max-width: 64rem; margin: 2rem auto;
        padding: 0 1rem }
@@ -43,10 +44,11 @@ def write_report(
 ) -> None:
     """Write both reports of a run that has at least one sweep. A sweep with no pose in the map has NaN."""
     summary = _summary(log, _length_m(T_map_base, drives), statuses, loops)
-    if not set(drives[np.isfinite(T_map_base[:, 0, 0])]) >= set(drives):
+    is_placed, T_map_base = set(drives[np.isfinite(T_map_base[:, 0, 0])]) >= set(drives), _held(T_map_base)
+    if not is_placed:
         summary.update(verdict=UNPLACED, failed=True)
-    T_map_base = _held(T_map_base)
-    summary["warnings"] += remarks(grid, T_map_base[:, :2, 3]) if grid else []
+    elif grid:
+        summary["warnings"] += remarks(grid, T_map_base[:, :2, 3])
     with atomic_write(folder / "report.json") as file:
         file.write(json.dumps(summary, indent=2).encode() + b"\n")
     with atomic_write(folder / "report.html") as file:
@@ -98,7 +100,7 @@ def _page(summary: dict[str, Any], log: Logbook, T_map_base: Floats, grid: Grid 
     warnings = "".join(f"<li>{escape(warning)}</li>" for warning in summary["warnings"])
     times_s = (log.rows["stamp_ns"] - log.rows["stamp_ns"][0]) * 1e-9
     state = {"height_m": T_map_base[:, 2, 3]} | {name: log.rows[name] for name in VECTORS[1:]}
-    health = {name: log.rows[name] for name in HEALTH}
+    health = {name: log.rows[name] for name in HEALTH if name not in CAMERA or log.rows[name].any()}
 
     def charts(series: dict[str, Any]) -> str:
         return "".join(line_chart(name, times_s, np.array(values, np.float64)) for name, values in series.items())

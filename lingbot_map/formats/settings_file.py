@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from difflib import SequenceMatcher, get_close_matches
 from math import isfinite
+from os.path import isfile
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -38,10 +39,12 @@ DECLARATIONS = {
 }
 
 
-def read_settings(path: Path | None = None, assignments: Iterable[str] = ()) -> Settings:
-    """The defaults, changed by a file and then by each `name=value`."""
-    values = {} if path is None else _read_file(path)
-    for assignment in assignments:
+def read_settings(
+    path: Path | None = None, assignments: Iterable[str] | None = None, saved: Path | None = None
+) -> Settings:
+    """The defaults, changed by a file and then by each `name=value`. Without a file, a `saved` map brings its own."""
+    values = _read_file(path) if path else _read_saved(saved / "settings.yaml") if saved else {}
+    for assignment in assignments or ():
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"{assignment!r} has no value. Write it as name=value.")
@@ -57,6 +60,7 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
         group, key = name.split(".")
         settings = replace(settings, **{group: replace(getattr(settings, group), **{key: checked})})
     _check_frames(settings)
+    _check_heights(settings)
     return settings
 
 
@@ -67,6 +71,11 @@ def _check_frames(settings: Settings) -> None:
             "live.map_frame, live.odom_frame and adapter.base_frame must differ, and the first two cannot be empty. "
             "Give each frame a name of its own."
         )
+
+
+def _check_heights(settings: Settings) -> None:
+    if settings.occupancy.step_height_m >= settings.occupancy.robot_height_m:
+        raise InputError("Obstacles lie between occupancy.step_height_m and robot_height_m. Make the step the lower.")
 
 
 def values_of(settings: Settings) -> dict[str, Any]:
@@ -84,6 +93,12 @@ def write_settings(path: Path, settings: Settings) -> None:
     }
     with atomic_write(path) as file:
         yaml.safe_dump({ALL_NODES: {PARAMETERS: groups}}, file, encoding="utf-8", allow_unicode=True, sort_keys=False)
+
+
+def _read_saved(path: Path) -> dict[str, Any]:
+    """A map has no say in who may look at it."""
+    values = _read_file(path) if isfile(path) else {}  # noqa: PTH113, as Path.is_file may raise
+    return {name: value for name, value in values.items() if name not in ("viewer.host", "viewer.port")}
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import BOOLEANS, read_settings, values_of
 from lingbot_map.nodes import APART, DEFAULT_OUTPUT, LAUNCHER_PID, STAGES, stages_from
 from lingbot_map.nodes.dds import dds_environment
+from lingbot_map.settings import Settings
 
 CONFIG = Path(get_package_share_directory("lingbot_map")) / "config"
 ARGUMENTS = {
@@ -62,7 +63,7 @@ class Session:
         for name, key in ("camera", "image_topic"), ("camera_info", "info_topic"):
             topics += [f"camera.{key}={self.given[name]}"] if self.given.get(name) else []
         web = [f"viewer.{name}={self.given[f'web_{name}']}" for name in ("host", "port") if self.given[f"web_{name}"]]
-        self.settings = read_settings(self._settings_file(), topics + web)
+        self.settings = self._read_settings(topics + web)
         self.environment = dds_environment(CONFIG / "fastdds.xml")
         self.namespace = self.given["namespace"].strip("/")
         try:
@@ -70,13 +71,13 @@ class Session:
         except InvalidNamespaceException:
             raise InputError(f"{self.namespace!r} is no namespace. Use only letters, digits, _ and /.") from None
 
-    def _settings_file(self) -> Path:
+    def _read_settings(self, assignments: list[str]) -> Settings:
         """A saved map is taken up with the settings that made it, unless the user names others."""
         file = Path(self.given["params_file"]).expanduser()
         saved = [Path(self.given[name]).expanduser() for name in self._folders if name != "output" and self.given[name]]
         if file.parent != CONFIG or not saved:
-            return file
-        return next((saved[0].parent if saved[0].is_file() else saved[0]).glob("settings.yaml"), file)
+            return read_settings(file, assignments)
+        return read_settings(None, assignments, saved[0].parent if saved[0].is_file() else saved[0])
 
     def flag(self, name: str) -> bool:
         try:

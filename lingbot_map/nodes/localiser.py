@@ -8,7 +8,7 @@ from rclpy.qos import QoSProfile
 from lingbot_map.errors import InputError
 from lingbot_map.formats.nav2_map import read_nav2_map
 from lingbot_map.formats.project import read_project
-from lingbot_map.geometry.se3 import inverse, pose_from_quat
+from lingbot_map.geometry.se3 import inverse
 from lingbot_map.graph.laser import places
 from lingbot_map.graph.laser.localiser import LaserLocaliser
 from lingbot_map.graph.ledger import check_sensor
@@ -18,6 +18,7 @@ from lingbot_map.meter import Meter
 from lingbot_map.nodes.channels import CORRECTIONS, REGISTERED, Outlet, Wiring
 from lingbot_map.nodes.diagnostics import WARN, Problem
 from lingbot_map.nodes.map_topics import GridTopics
+from lingbot_map.nodes.messages import matrix_of
 from lingbot_map.nodes.parameters import MAP, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.planar import warming
@@ -63,11 +64,10 @@ class LocaliserNode(StageNode):
             yield WARN, "The robot's place in the map is not known. Drive a few metres, or give it on initialpose."
 
     def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
-        xyz, quat = message.pose.pose.position, message.pose.pose.orientation
         try:
             if frame_name(message.header.frame_id) not in ("", frame_name(self._frame)):
                 raise ValueError(f"it is in {message.header.frame_id!r}")
-            self._stage.suggest(pose_from_quat((quat.x, quat.y, quat.z, quat.w), (xyz.x, xyz.y, xyz.z)))
+            self._stage.suggest(matrix_of(message.pose.pose))
         except ValueError as error:
             self.get_logger().warning(f"The initial pose is ignored ({error}). Give a pose in {self._frame!r}.")
         else:

@@ -18,6 +18,7 @@ from std_msgs.msg import Header
 from lingbot_map.arrays import Floats, Floats32
 from lingbot_map.export.patch import Patch
 from lingbot_map.geometry.quaternion import quat_xyzw
+from lingbot_map.geometry.se3 import pose_from_quat
 from lingbot_map.occupancy.scan import BEAMS, FIRST_RAD, STEP_RAD
 from lingbot_map.records.mapping import Grid
 from lingbot_map.records.tracking import Estimate
@@ -74,3 +75,8 @@ def scan_message(ranges_m: Floats32, reach_m: float, estimate: Estimate) -> Lase
 def _pose(T: Floats) -> Pose:
     xyz, xyzw = (dict(zip("xyzw", each, strict=False)) for each in (T[:3, 3].tolist(), quat_xyzw(T)))
     return Pose(position=Point(**xyz), orientation=Quaternion(**xyzw))
+
+
+def matrix_of(pose: Pose) -> Floats:
+    quat, xyz = pose.orientation, pose.position
+    return pose_from_quat((quat.x, quat.y, quat.z, quat.w), (xyz.x, xyz.y, xyz.z))

@@ -12,6 +12,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.nodes import READY
 from lingbot_map.nodes.launching import CONFIG, Session
 from lingbot_map.sensors.bag import open_bag
+from lingbot_map.sensors.feed import wheels_in
 from lingbot_map.vision.topics import info_topic_of
 
 DISCOVERY_S = "4"  # a busy host can miss a new participant, and Fast DDS announces it again only after 3 s
@@ -27,11 +28,13 @@ def bag_player(session: Session) -> Action:
         if not bag.is_rosbag2:
             raise InputError(f"ROS 2 cannot play {path}. Map it with `lingbot-map build`.")
         points_topic, imu_topic = bag.points.name, bag.imu.name if bag.imu else ""
-        topics, static_topics = [*filter(None, [points_topic, imu_topic])], [topic.name for topic in bag.static]
+        odom_topic = wheels.name if (wheels := wheels_in(bag, session.settings.adapter)) else ""
+        static_topics = [topic.name for topic in bag.static]
+    topics = [*filter(None, [points_topic, imu_topic, odom_topic])]
     if (camera := session.settings.camera).is_live:
         image_topic = "/" + camera.image_topic.lstrip("/")
         topics += [image_topic, "/" + (camera.info_topic or info_topic_of(image_topic)).lstrip("/")]
-    adapter = replace(session.settings.adapter, points_topic=points_topic, imu_topic=imu_topic)
+    adapter = replace(session.settings.adapter, points_topic=points_topic, imu_topic=imu_topic, odom_topic=odom_topic)
     session.settings = replace(session.settings, adapter=adapter)
     tf_static = (
         f"/{session.namespace}/tf_static" if session.namespace and session.flag("namespaced_tf") else "/tf_static"

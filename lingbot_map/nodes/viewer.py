@@ -22,10 +22,10 @@ from tf2_msgs.msg import TFMessage
 from lingbot_map.arrays import Floats
 from lingbot_map.formats.cloud_reader import Cloud
 from lingbot_map.geometry.level import level_part
-from lingbot_map.geometry.se3 import pose_from_quat
 from lingbot_map.nodes.channels import Wiring, latched
 from lingbot_map.nodes.diagnostics import ERROR, OK
 from lingbot_map.nodes.loop import Reader
+from lingbot_map.nodes.messages import matrix_of
 from lingbot_map.nodes.parameters import MAP, declare_output, declare_saved_map
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.planning.floorplan import Floorplan
@@ -116,7 +116,7 @@ class ViewerNode(StageNode):
         info, self._map_ns = message.info, stamp_ns_of(message)
         if len(message.data) == info.height * info.width > 0 and info.resolution > 0:
             cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
-            x, y, _, yaw_rad = level_part(_matrix(info.origin)).tolist()
+            x, y, _, yaw_rad = level_part(matrix_of(info.origin)).tolist()
             self._scene.show_floorplan(Floorplan(Grid(cells, float(f"{info.resolution:.6g}"), (x, y), yaw_rad)))
 
     def _on_patch(self, message: OccupancyGridUpdate) -> None:
@@ -129,7 +129,7 @@ class ViewerNode(StageNode):
             self._feed.add_mount(Mount(each.header.frame_id, each.child_frame_id, pose_of(each.transform)))
 
     def _on_pose(self, topic: str, message: PoseWithCovarianceStamped) -> None:
-        self._poses[topic].append((stamp_ns_of(message), _matrix(message.pose.pose)))
+        self._poses[topic].append((stamp_ns_of(message), matrix_of(message.pose.pose)))
 
     def _on_sweep(self, message: PointCloud2) -> None:
         for topic in POSES:
@@ -183,11 +183,6 @@ class ViewerNode(StageNode):
                 waiting[0].set_result(Notice("ok" if response.success else "error", response.message))
         for number in [number for number, (_, last_s) in self._saving.items() if monotonic() > last_s]:
             self._saving.pop(number)[0].set_result(Notice("error", "The export node has not answered. See its log."))
-
-
-def _matrix(pose: Any) -> Floats:
-    quat, xyz = pose.orientation, pose.position
-    return pose_from_quat((quat.x, quat.y, quat.z, quat.w), (xyz.x, xyz.y, xyz.z))
 
 
 def _cloud(message: PointCloud2) -> Cloud:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from lingbot_map.errors import InputError
-from lingbot_map.sensors.bag import Bag
+from lingbot_map.sensors.bag import Bag, Topic
 from lingbot_map.sensors.laser_bag import odometry_topic
 from lingbot_map.sensors.messages import Message
 from lingbot_map.settings import AdapterSettings
@@ -23,11 +23,15 @@ class Feed:
 
 
 def feed_of(bag: Bag, settings: AdapterSettings) -> Feed:
+    wheels = wheels_in(bag, settings)
+    return Feed(lambda: bag.messages(*filter(None, [wheels])))
+
+
+def wheels_in(bag: Bag, settings: AdapterSettings) -> Topic | None:
     """Wheels are a help and no need, so several Odometry topics are no error unless one is named."""
     try:
-        wheels = odometry_topic(bag, settings)
+        return odometry_topic(bag, settings)
     except InputError:
         if settings.odom_topic:
             raise
-        wheels = None
-    return Feed(lambda: bag.messages(*filter(None, [wheels])))
+        return None

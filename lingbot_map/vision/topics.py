@@ -23,7 +23,8 @@ def is_depth(image_topic: str) -> bool:
 
     A depth camera's namespace may have the word too, but its colour topic then says what it is.
     """
-    depth, panorama = r"(depth|disparity)(?!.*/(rgb|colou?r)/)", r"(range|signal|reflec|nearir|intensity|ambient)_image"
+    depth = r"(depth|disparity)(?!.*/(rgb|colou?r)/)"
+    panorama = r"(range|signal|reflec|nearir|intensity|ambient|noise)_image"
     return bool(re.search(f"{depth}|{panorama}", image_topic.lower()))
 
 
