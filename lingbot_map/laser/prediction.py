@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lingbot_map.laser.submap import Doubt
 from lingbot_map.laser.wheel_check import WheelCheck
+from lingbot_map.laser.wheel_clock import WheelClock
 from lingbot_map.laser.wheel_scale import FREE_SUPPORT, WheelScale
 from lingbot_map.planar.poses import ORIGIN, Pose, after, apart_m, between, scaled
 from lingbot_map.records.laser import LaserCapture
@@ -18,6 +19,7 @@ JUMP_M, JUMP_M_S2 = 0.5, 2.0  # and if no robot could change its pace so, the od
 JERK_M = 0.1  # it has jumped within a scan if two steps there differ by more
 LEAP_M_S = 1.5  # a greater change of pace is taken for a correction, unless it goes on
 LONGEST_COAST_S, RESTING_M_S = 1.0, 0.05
+STILL_M, BORNE_M = 1e-4, 0.15  # a robot that moves so far on still wheels is carried, or its encoders have stopped
 WORSE, WORSE_M = 2.0, 0.03  # wheels are unfit that have lately erred so many times as much as coasting, and this more
 FORGIVEN = 0.1  # of a step: wheels that err by less still tell a sudden stop, which coasting never does
 LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most that it counts
@@ -32,12 +34,13 @@ class Prediction(NamedTuple):
 
 class Predictor:
     def __init__(self, wheel_scale: WheelScale) -> None:
-        self.wheel_check, self.wheel_scale = WheelCheck(), wheel_scale
+        self.wheel_check, self.wheel_clock, self.wheel_scale = WheelCheck(), WheelClock(), wheel_scale
         self.velocity = ORIGIN
         self._wheels: Pose | None = None  # where they had the last scan
         self._rolled: Pose | None = None
         self._uncorrected = self._coasted = ORIGIN
         self._has_leapt = self._has_jumped = False
+        self._borne, self._is_borne = ORIGIN, False  # the motion since the wheels stopped, and whether it was too much
         self.stalls = 0  # how often the odometry stood and then jumped, where the laser could not tell which was true
         self._rolling_error_m = self._coasting_error_m = 0.0
 
@@ -71,7 +74,10 @@ class Predictor:
             self.velocity = scaled(self.velocity, exp(-period_s / LONGEST_COAST_S))
         if self._rolled is None or support is None:
             return
+        self._borne = after(self._borne, motion) if apart_m(ORIGIN, self._uncorrected, 1.0) < STILL_M else ORIGIN
+        self._is_borne = self._borne != ORIGIN and (self._is_borne or apart_m(ORIGIN, self._borne, LEVER_M) > BORNE_M)
         self.wheel_check.add(self._rolled, motion, support)
+        self.wheel_clock.add(period_s, self._uncorrected[2], motion[2])
         self.wheel_scale.add(self._uncorrected, motion, support)
         rolling_m = max(apart_m(self._rolled, motion, LEVER_M) - FORGIVEN * apart_m(ORIGIN, motion, LEVER_M), 0.0)
         coasting_m = apart_m(self._coasted, motion, LEVER_M)
@@ -81,11 +87,11 @@ class Predictor:
     @property
     def is_rolling(self) -> bool:
         """Whether the last step had wheels that can be believed."""
-        return self._wheels is not None and not (self._has_jumped or self.wheel_check.is_slipping)
+        return self._wheels is not None and not (self._has_jumped or self._is_borne or self.wheel_check.is_slipping)
 
     @property
     def _are_wheels_unfit(self) -> bool:
-        return self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
+        return self._is_borne or self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
 
     def _paths(self, duration_s: float, wheels: list[Pose]) -> list[list[Pose]]:
         if not duration_s:

@@ -32,7 +32,7 @@ class LaserOdometry:
         self._tracker: Tracker | None = None
         self._freeze_watch = FreezeWatch()
         self._scans = self._unmatched = 0
-        self._guessed_s = 0.0
+        self._guessed_s, self._has_ray_times = 0.0, False
 
     def add(self, capture: LaserCapture) -> Registered:
         mount = _mount_of(capture)
@@ -42,12 +42,13 @@ class LaserOdometry:
         if wheels and tracked.is_tracked:
             self._freeze_watch.add(capture, wheels[0], tracked.pose)
         self._scans, self._unmatched = self._scans + 1, self._unmatched + (not tracked.is_tracked)
+        self._has_ray_times |= capture.duration_s > 0
         x, y, turn = tracked.velocity
         twist = np.array((x + turn * mount[1], y - turn * mount[0], 0.0, 0.0, 0.0, turn))
         health = _health(tracked, self._tracker.predictor.is_rolling)
         self._guessed_s += capture.period_s * (tracked.is_tracked and health.degeneracy >= 1)
         base, covariance = after(tracked.pose, undone(mount)), _covariance(capture, tracked, health.degeneracy)
-        return _registered(capture, tracked.points, base, health, twist, covariance)
+        return _registered(capture, tracked.points, tracked.intensity, base, health, twist, covariance)
 
     @property
     def wheel_scale(self) -> WheelScale:
@@ -63,9 +64,13 @@ class LaserOdometry:
         if self._tracker is None:
             return []
         tracker, predictor = self._tracker, self._tracker.predictor
-        warnings = predictor.wheel_check.warnings() + self._freeze_watch.warnings() + self.wheel_scale.warnings()
+        watches = self._freeze_watch, predictor.wheel_clock, predictor.wheel_check, predictor.wheel_scale
+        warnings = [warning for watch in watches for warning in watch.warnings()]
+        cause = (
+            "was carried" if self._has_ray_times else "was carried, or turned too fast for scans with no time_increment"
+        )
         counted = [
-            (tracker.breaks + tracker.leaps, "the scans suddenly showed another place, as if the robot was carried"),
+            (tracker.breaks + tracker.leaps, f"the scans suddenly showed another place, as if the robot {cause}"),
             (predictor.stalls, "the odometry stood still and then jumped, where no wall showed the true way"),
         ]
         warnings += [f"{DOUBT} Times that {text}: {count}." for count, text in counted if count]
@@ -86,7 +91,7 @@ def placed(capture: LaserCapture, T_odom_base: Floats) -> Registered:
     """With no matching, by poses that are given at even steps over the scan."""
     lasers = [after(pose_of(T), _mount_of(capture)) for T in T_odom_base]
     points = deskewed(capture, [between(lasers[0], laser) for laser in lasers])
-    return _registered(capture, points, pose_of(T_odom_base[0]), GIVEN, STILL, NOMINAL_COVARIANCE)
+    return _registered(capture, points, capture.intensity, pose_of(T_odom_base[0]), GIVEN, STILL, NOMINAL_COVARIANCE)
 
 
 def warm_up() -> None:
@@ -103,13 +108,19 @@ def _mount_of(capture: LaserCapture) -> Pose:
 
 
 def _registered(
-    capture: LaserCapture, points: Floats32, base: Pose, health: Health, twist: Floats, covariance: Floats
+    capture: LaserCapture,
+    points: Floats32,
+    intensity: Floats32,
+    base: Pose,
+    health: Health,
+    twist: Floats,
+    covariance: Floats,
 ) -> Registered:
     """The points are in the level laser frame at the scan's stamp."""
     T_base_laser, count = capture.T_base_laser, len(points)
     points = points @ T_base_laser[:3, :3].astype(np.float32)
     times_s, rings = np.zeros(count, np.float32), np.zeros(count, np.uint8)
-    sweep = Sweep(capture.stamp_ns, capture.frame, points, times_s, capture.intensity, rings)
+    sweep = Sweep(capture.stamp_ns, capture.frame, points, times_s, intensity, rings)
     estimate = plain_estimate(sweep, capture.base_frame, matrix_of(base), T_base_laser, True, health, twist, covariance)
     return Registered(estimate, sweep, T_base_laser, ZEROS, NO_MATCHES)
 

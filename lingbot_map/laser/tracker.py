@@ -7,6 +7,7 @@ from math import pi
 from typing import NamedTuple
 
 from lingbot_map.arrays import Floats32
+from lingbot_map.laser.body import Body
 from lingbot_map.laser.change import Change, ChangeWatch, Sight
 from lingbot_map.laser.deskew import MARGIN, RayOrder, deskewed
 from lingbot_map.laser.prediction import COASTING_DOUBT, LEVER_M, Prediction, Predictor, leap_m
@@ -33,6 +34,7 @@ class Tracked(NamedTuple):
     pose: Pose  # at the scan's stamp
     velocity: Pose  # per second, in the laser's own frame
     points: Floats32  # deskewed to the stamp
+    intensity: Floats32
     fit: Fit | None  # None if the scan was passed over, or is the first
     is_tracked: bool
     step_m: float  # from the prediction
@@ -41,7 +43,7 @@ class Tracked(NamedTuple):
 
 class Tracker:
     def __init__(self, start: Pose, wheel_scale: WheelScale) -> None:
-        self.predictor, self.order = Predictor(wheel_scale), RayOrder()
+        self.predictor, self.order, self._body = Predictor(wheel_scale), RayOrder(), Body()
         self._submap, self._changes, self._pose = Submap(), ChangeWatch(), start
         self._usual_share, self._blind_s, self._misfit_s, self._time_s = 1.0, 0.0, 0.0, 0.0
         self.breaks = self.leaps = 0  # how often the submap was given up, and a scan fitted where no robot could get
@@ -50,7 +52,8 @@ class Tracker:
         """`wheels` are the laser's poses by them, at even steps over the scan. There may be none."""
         prediction = self.predictor.predict(capture, wheels)
         pose = predicted = after(self._pose, prediction.motions[0])
-        path, samples, fit = self._match(capture, prediction)
+        is_matched, is_mapped = self._body.sort(capture.points, pose[2])
+        path, samples, fit = self._match(capture.only(is_matched), prediction)
         is_usable = len(samples) >= FEWEST_SAMPLES
         is_tracked = is_usable and (fit is None or fit.share >= max(LOST_SHARE, LOST_INLIERS * fit.met))
         since_s, change = self._blind_s + capture.period_s, Change.NONE
@@ -70,11 +73,10 @@ class Tracker:
             self._submap.add(samples, pose, fit.share if fit else 0.0)
         motion, self._pose = between(self._pose, pose), pose
         self.predictor.learn(motion, capture.period_s, fit.support if fit and is_tracked else None)
+        capture = capture.only(is_mapped)
         points = deskewed(capture, [between(path[0], knot) for knot in path], self.order.is_reversed)
-        step_m = apart_m(predicted, pose, 0.0)
-        return Tracked(
-            after(pose, path[0]), self.predictor.velocity, points, fit, is_tracked, step_m, change == Change.SUSPECT
-        )
+        evidence = fit, is_tracked, apart_m(predicted, pose, 0.0), change == Change.SUSPECT
+        return Tracked(after(pose, path[0]), self.predictor.velocity, points, capture.intensity, *evidence)
 
     def _watch(
         self, capture: LaserCapture, prediction: Prediction, samples: Samples, fit: Fit, since_s: float

@@ -12,6 +12,7 @@ SLIP_M, SLIP_SHARE = 0.02, 0.3  # the wheels have slipped if the two differ by m
 LEAST_TURN_RAD, MOST_TURN_RAD = 0.003, 0.1  # of a stretch, to count and as counted
 SUSPECT_RAD, MIRRORED_RAD, OUTWEIGHS = 0.1, 0.6, 4.0  # of turns against the wheels, beyond so many times those with
 ENOUGH_M, ASKEW_DEG = 2.0, 20.0
+SPUN_M, SPUN_SHARE = 3.0, 0.05  # of the way: more is no mere slip
 STEADY = 0.9  # a wrong mount turns at least this share of the way alike, unlike a passing fault
 OPPOSED = "By the laser the robot turns left where by the wheels it turns right"
 OPPOSED_CURE = (
@@ -26,6 +27,7 @@ class WheelCheck:
         self._stretch = ORIGIN, ORIGIN, inf  # as rolled, as matched, and its least support
         self._matched_m = 0.0  # of the stretches without slip
         self._slipped_m = 0.0  # the matched way of the others
+        self._spun_m = 0.0  # the wheels' way in those where the scans hardly moved
         self._slip_share = 0.0  # of about the last ENOUGH_M
         self._along_m = self._across_m = 0.0  # the matched motion, in the direction of the wheels' and across it
         self._opposed_rad = 0.0
@@ -58,6 +60,11 @@ class WheelCheck:
                 f"{DOUBT} By the laser the robot drives {askew_deg:+.0f}° from where the wheels say, so its poses are "
                 f"turned by as much. Add {-askew_deg:+.0f}° to the yaw in the laser's transform."
             ]
+        if self._spun_m > max(SPUN_M, SPUN_SHARE * self._matched_m):
+            return [
+                f"{DOUBT} For {self._spun_m:.0f} m the wheels went on while the scans stood still. Unless they spun, "
+                "the laser sees something that moves with it. Level it, or put its load in preprocess.body_box_m."
+            ]
         if self._slipped_m > max(self._matched_m, ENOUGH_M):
             return ["The wheels' way mostly disagrees with the laser's. Check the odometry's encoders, unit and clock."]
         return []
@@ -78,6 +85,7 @@ class WheelCheck:
             self._across_m += (rolled[0] * matched[1] - rolled[1] * matched[0]) / rolled_m
         has_slipped = not has_rolled or abs(along_m - rolled_m) > SLIP_M + SLIP_SHARE * rolled_m
         self._slip_share += min(matched_m / ENOUGH_M, 1.0) * (has_slipped - self._slip_share)
+        self._spun_m += rolled_m * (has_slipped and matched_m < rolled_m / 2)
         if has_slipped:
             self._slipped_m += matched_m
         else:

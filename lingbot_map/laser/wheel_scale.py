@@ -15,8 +15,8 @@ FREE_SUPPORT = 1.0  # and with less than this, to them alone
 STRAIGHT_RAD_M = 0.3  # a stretch that bends less tells the veer, and any other the scale of the turns
 MOST_FACTOR = 2.5  # wheels that are off by more have slipped or are dead
 REMEMBERED, AGREEING = 150, 0.1  # stretches, and how far from their median one may be and count
-KNOWN_M, SETTLED_M = 1.0, 10.0  # the ways that tell the scale roughly, and well
-LATE_M, LATE_SHARE = 0.1, 0.01  # an error that is worth mapping again, and the share of the way that is mere noise
+KNOWN_M, SETTLED_M = 1.0, 5.0  # the ways that tell the scale roughly, and well
+LATE_M, LATE_SHARE = 0.1, 0.004  # an error that is worth mapping again, and the share of the way that is mere noise
 ASTRAY_M, UNCHECKED_M = 0.3, 5.0  # the error that is worth a warning, and the way that may hide as much
 
 Factors = tuple[float, float, float]  # for the way and for the turns, and the radians that the wheels miss in a metre
@@ -49,7 +49,7 @@ class WheelScale:
         self._mount = mount
         self.way, self._turn, self._veer = Ratio(start[0], 0.1), Ratio(start[1], 0.5), Ratio(start[2], 2.0)
         self._stretch = ORIGIN, ORIGIN, True  # as rolled, as matched, and whether it was pinned throughout
-        self._free_m = self._taken_m = 0.0  # the way that the wheels alone gave: by their word, and as corrected
+        self._free_m = self._taken_m = 0.0  # that the wheels alone gave until settled: by their word, and as corrected
 
     @property
     def factors(self) -> Factors:
@@ -75,7 +75,7 @@ class WheelScale:
     def add(self, rolled: Pose, matched: Pose, support: float) -> None:
         """One step, as the wheels gave it and as matched."""
         rolled, matched = self._shifted(rolled, -1), self._shifted(matched, -1)
-        if support < FREE_SUPPORT:
+        if support < FREE_SUPPORT and not self.is_settled:
             self._free_m += hypot(*rolled[:2])
             self._taken_m += hypot(*rolled[:2]) * self.way.value
         rolled_before, matched_before, was_pinned = self._stretch

@@ -1,8 +1,8 @@
 """A 2D laser's data, free of any driver's dialect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from lingbot_map.arrays import Floats, Floats32
+from lingbot_map.arrays import Bools, Floats, Floats32
 
 SUSPECT_M2 = 1.0  # the variance of a position just after the robot may have been carried
 
@@ -24,3 +24,10 @@ class LaserCapture:
     duration_s: float  # from the first ray to the last; 0 if the driver gives none
     intensity: Floats32  # (N,) 0 where the driver gives none
     T_wheels_base: Floats  # (K, 4, 4) by the robot's own odometry, at even steps over the duration; K is 0 without it
+
+    def only(self, is_kept: Bools) -> "LaserCapture":
+        """With some of its returns."""
+        if is_kept.all():
+            return self
+        points, times_s, intensity = (each.compress(is_kept, 0) for each in (self.points, self.times_s, self.intensity))
+        return replace(self, points=points, times_s=times_s, intensity=intensity)

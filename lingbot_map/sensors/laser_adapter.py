@@ -20,6 +20,7 @@ from lingbot_map.settings import Settings
 WHEELS_WAIT, RIG_WAIT = 10, 60
 MOST_FAULTS_IN_A_ROW = 20  # more are no accident, and skipping them would lose the rest of the drive
 KNOT_S = 0.025  # the wheels are read this often during a scan
+LEVEL, FLOOR_M = 0.9998, 0.03  # the cosine of a tilt of 1°: with more, a return this low in the base is the floor
 NO_POSES = np.zeros((0, 4, 4))
 
 
@@ -162,13 +163,15 @@ class LaserAdapter:
         if self._pace.belies(scan.duration_s):
             scan = scan._replace(times_s=0 * scan.times_s, duration_s=0.0)
             self._overlong += 1
-        points, times_s, intensity = scan.xy @ self._levelling, scan.times_s, scan.intensity
-        if box := self._body_box_m:
-            xy = points[:, :2] + T_base_laser[:2, 3]
-            is_outside = ((xy < box[:2]) | (xy > box[3:5])).any(axis=1) | (not box[2] <= T_base_laser[2, 3] <= box[5])
-            points, times_s, intensity = points[is_outside], times_s[is_outside], intensity[is_outside]
-        head = scan.stamp_ns, period_s, scan.frame, base_frame, T_base_laser
-        return LaserCapture(*head, points, times_s, scan.duration_s, intensity, self._poses(scan, base_frame))
+        head = scan.stamp_ns, period_s, scan.frame, base_frame, T_base_laser, scan.xy @ self._levelling
+        capture = LaserCapture(*head, scan.times_s, scan.duration_s, scan.intensity, self._poses(scan, base_frame))
+        height_m, is_kept = T_base_laser[2, 3], np.ones(len(scan.xy), np.bool_)
+        if abs(T_base_laser[2, 2]) < LEVEL and height_m > 2 * FLOOR_M:
+            is_kept = scan.xy @ T_base_laser[2, :2] + height_m > FLOOR_M
+        if (box := self._body_box_m) and box[2] <= height_m <= box[5]:
+            xy = capture.points[:, :2] + T_base_laser[:2, 3]
+            is_kept &= ((xy < box[:2]) | (xy > box[3:5])).any(axis=1)
+        return capture.only(is_kept)
 
     def _poses(self, scan: Scan, base_frame: str) -> Floats:
         wheels, frame = self.wheels, self.wheels.frame
