@@ -13,7 +13,17 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "test"))
 
-from laser_scenes import altered, hall_drive, listed_backwards, pairs, restamped, with_ranges, with_wheels_off, without
+from laser_scenes import (
+    altered,
+    hall_drive,
+    listed_backwards,
+    pairs,
+    restamped,
+    with_a_load,
+    with_ranges,
+    with_wheels_off,
+    without,
+)
 
 from lingbot_map.errors import InputError
 from lingbot_map.geometry.se3 import pose_from_xyz_rpy
@@ -75,6 +85,10 @@ CASES = {
         FAST,
         lambda each: altered(each, ODOMETRY, lambda message, _: restamped(message, 0.1)),
     ),
+    "fast, odometry 0.5 s late": (
+        FAST,
+        lambda each: altered(each, ODOMETRY, lambda message, _: restamped(message, 0.5)),
+    ),
     "fast, no ray times": (FAST, lambda each: altered(each, SCAN, lambda scan, _: replace(scan, time_increment=0.0))),
     "slipping wheels": (HALL, lambda each: with_wheels_off(each, slipping)),
     "odometry jumps": (
@@ -95,6 +109,8 @@ CASES = {
     "floor, no odometry": (FLOOR, lambda each: without(each, ODOMETRY)),
     "bare corridors": (BARE, iter),
     "bare corridors, noise of 3 cm": (replace(BARE, noise_m=0.03), iter),
+    "bare corridors, range of 4 m, wheels 12 % too large": (replace(BARE, range_m=4.0, wheel_scale=1.12), iter),
+    "bare corridors, a cart in view": (BARE, lambda each: with_a_load(each, 0.9, 50)),
     "bare corridors, odometry jumps": (BARE, lambda each: with_wheels_off(each, lambda t: (1.0 * (t > 10), 0.0, 0.0))),
     "bare corridors, no odometry": (BARE, lambda each: without(each, ODOMETRY)),
     "rows of pillars": (ALIKE, iter),

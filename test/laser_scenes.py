@@ -56,6 +56,36 @@ def with_ranges(recorded, change):
     return altered(recorded, SCAN, lambda scan, time_s: replace(scan, ranges=change(scan.ranges.copy(), time_s)))
 
 
+def with_a_load(recorded, range_m, width_deg):
+    """A flat thing that rides behind the laser."""
+
+    def hidden(ranges_m, _):
+        aside_rad = np.pi - abs(np.linspace(-np.pi, np.pi, len(ranges_m), endpoint=False))
+        is_behind = aside_rad < np.radians(width_deg / 2)
+        ranges_m[is_behind] = np.minimum(ranges_m, range_m / np.cos(aside_rad))[is_behind]
+        return ranges_m
+
+    return with_ranges(recorded, hidden)
+
+
+def with_still_wheels(recorded, from_s):
+    last = None
+
+    def held(odometry, time_s):
+        nonlocal last
+        last = odometry.pose if time_s < from_s else last
+        return replace(odometry, pose=last)
+
+    return altered(recorded, ODOMETRY, held)
+
+
+def spliced(before, behind, time_s):
+    cut_ns = START_NS + round(time_s * 1e9)
+    return [each for each in before if each.arrival_ns < cut_ns] + [
+        each for each in behind if each.arrival_ns >= cut_ns
+    ]
+
+
 def listed_backwards(drive):
     """As Slamtec's driver has it: the laser sweeps clockwise, but its rays are listed as if it went the other way.
 

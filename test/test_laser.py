@@ -12,8 +12,11 @@ from laser_scenes import (
     listed_backwards,
     pairs,
     restamped,
+    spliced,
     tracked,
+    with_a_load,
     with_ranges,
+    with_still_wheels,
     with_wheels_off,
     without,
 )
@@ -28,6 +31,7 @@ from lingbot_map.geometry.se3 import pose_from_quat, pose_from_xyz_rpy, transfor
 from lingbot_map.graph.laser.stage import LaserGraph
 from lingbot_map.graph.solver import map_poses
 from lingbot_map.laser.wheel_check import WheelCheck
+from lingbot_map.laser.wheel_clock import WheelClock
 from lingbot_map.pipeline import Localisation, Pipeline, Recording
 from lingbot_map.planar.poses import matrix_of
 from lingbot_map.planar.search import Field, Window
@@ -44,6 +48,7 @@ from lingbot_map.simulation.world import block, room
 
 SHORT, LAP = hall_drive(6.0, start_m=1.0), hall_drive(33.0)
 UPSIDE_DOWN = replace(SHORT, T_base_laser=pose_from_xyz_rpy([-0.3, 0.1, 0.2, 180, 0, 170]))
+CORRIDOR = hall_drive(5.0, world=room(-50.0, -4.5, 50.0, -2.5), route=Ring((40.0, 3.5)), wheel_scale=1.0)
 MESSAGES = list(SHORT.messages())
 
 
@@ -148,11 +153,11 @@ def test_a_laser_that_freezes_or_sees_too_little_is_named():
     assert "could not be matched" in tracked(with_ranges(MESSAGES[:60], lambda each, _: each[:3]))[1].warnings()[0]
 
 
-def test_the_wheels_carry_the_robot_along_a_bare_corridor_and_without_them_it_is_said():
-    bare = hall_drive(5.0, world=room(-50.0, -4.5, 50.0, -2.5), route=Ring((40.0, 3.5)), wheel_scale=1.0)
-    messages = list(bare.messages())
-    assert off(bare, tracked(messages)[0])[0] < 0.05
-    assert np.median([each.estimate.health.degeneracy for each in tracked(without(messages, ODOMETRY))[0]]) == 1
+def test_the_wheels_carry_the_robot_along_a_bare_corridor_and_without_them_it_is_said(tmp_path):
+    messages = list(CORRIDOR.messages())
+    assert off(CORRIDOR, tracked(messages)[0])[0] < 0.05
+    report = json.loads((mapped(without(messages, ODOMETRY), tmp_path) / "report.json").read_text())
+    assert report["verdict"].startswith("Usable") and "length of a bare corridor is unknown" in report["warnings"][1]
 
 
 def test_dead_wheels_hold_no_corridor():
@@ -163,11 +168,64 @@ def test_dead_wheels_hold_no_corridor():
 
 def test_a_robot_that_is_carried_off_is_warned_of():
     elsewhere = replace(SHORT, world=[*room(-9.0, -4.4, 5.9, 2.0), block(3.0, -1.0, 3.0, 0.5, 3.0)]).messages()
-    cut_ns = START_NS + 2 * 10**9
-    spliced = [each for each in MESSAGES if each.arrival_ns < cut_ns] + [
-        each for each in elsewhere if each.arrival_ns >= cut_ns
-    ]
-    assert "as if the robot was carried" in tracked(spliced)[1].warnings()[0]
+    assert "as if the robot was carried" in tracked(spliced(MESSAGES, elsewhere, 2.0))[1].warnings()[0]
+
+
+def test_a_robot_that_is_carried_to_a_place_that_looks_alike_is_warned_of(tmp_path):
+    def corridor(*xs_m):
+        boxes = [block(x, -4.3, 1.4, 0.7, 3.0) for x in xs_m]
+        return list(replace(CORRIDOR, duration_s=3.0, world=[*CORRIDOR.world, *boxes]).messages())
+
+    assert tracked(corridor(3.0))[1].warnings() == []
+    assert "as if the robot was carried" in tracked(spliced(corridor(3.0), corridor(-1.5), 1.5))[1].warnings()[0]
+    report = json.loads((mapped(spliced(corridor(3.0), corridor(), 2.0), tmp_path) / "report.json").read_text())
+    assert report["verdict"].startswith("Usable") and "came or went" in report["warnings"][0]
+
+
+def test_the_wheels_scale_is_learnt_for_the_corridor_before_and_after(tmp_path):
+    """The only wall that shows the way is in sight from 5 m to 9 m."""
+    world = [*CORRIDOR.world, *(block(7.0, y, 0.3, 1.0, 3.0) for y in (-4.5, -2.5))]
+    drive = replace(CORRIDOR, duration_s=14.0, world=world, range_m=3.0, wheel_scale=1.12)
+    messages = list(drive.messages())
+    sweeps, odometry = tracked(messages)
+    assert odometry.wheel_scale.factors[0] == pytest.approx(1 / 1.12, abs=0.01)
+    assert off(drive, sweeps)[0] > 0.4 and "learnt too late" in odometry.warnings()[0]
+    assert saved_errors(mapped(messages, tmp_path), drive)[0] < 0.1
+    assert json.loads((tmp_path / "report.json").read_text())["verdict"].startswith("Good")
+
+
+@pytest.mark.parametrize(("range_m", "width_deg"), [(0.35, 100), (0.9, 50)], ids=["its back", "a cart"])
+def test_what_rides_on_the_robot_does_not_hold_it_back(range_m, width_deg):
+    assert off(CORRIDOR, tracked(with_a_load(CORRIDOR.messages(), range_m, width_deg))[0])[0] < 0.05
+
+
+def test_the_body_is_left_out_of_the_map_once_the_robot_has_turned():
+    sweeps, _ = tracked(with_a_load(MESSAGES, 0.35, 100))
+    nearest_m = [np.linalg.norm(each.sweep.points, axis=1).min() for each in sweeps]
+    assert nearest_m[0] < 0.4 and nearest_m[-1] > 0.6
+
+
+def test_something_farther_off_that_holds_the_robot_back_is_named():
+    drive = replace(CORRIDOR, world=room(-50.0, -6.0, 50.0, -1.0))
+    assert "while the scans stood still" in tracked(with_a_load(drive.messages(), 2.0, 90))[1].warnings()[0]
+
+
+def test_wheels_that_stand_while_the_robot_sways_hold_no_corridor():
+    def borne(times_s):
+        return level_pose(
+            np.outer(times_s, (1, 0, 0, 0)) + np.outer(np.sin(times_s * 2), (0, 0, 0, 0.1)) - (0, 3.5, 0, 0)
+        )
+
+    odometry = tracked(with_still_wheels(replace(CORRIDOR, route=borne).messages(), 1.0))[1]
+    assert "neither walls nor wheels" in odometry.warnings()[0]
+
+
+@pytest.mark.parametrize(("lag_s", "said"), [(0.0, None), (0.08, None), (0.6, "0.6 s after"), (-1.0, "1.0 s before")])
+def test_wheels_on_another_clock_are_named(lag_s, said):
+    clock, times_s = WheelClock(), np.arange(0, 20, 0.2)
+    for rolled_rad, matched_rad in zip(np.diff(1.05 * np.sin(times_s - lag_s)), np.diff(np.sin(times_s)), strict=True):
+        clock.add(0.2, rolled_rad, matched_rad)
+    assert said in clock.warnings()[0] if said else not clock.warnings()
 
 
 def drifted(sweeps):

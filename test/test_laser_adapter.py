@@ -133,6 +133,12 @@ def test_a_missing_mount_is_named_and_can_be_given(has_odometry):
         captures_of(bare, Settings(AdapterSettings(xyz_rpy_base_lidar=(150, 0, 200, 0, 0, 0))))
 
 
+def test_a_tilted_lasers_returns_from_the_floor_are_dropped():
+    tilted = Settings(AdapterSettings(xyz_rpy_base_lidar=(0, 0, 0.2, 0, 5, 0)))
+    xs_m = captures_of(without(MESSAGES, TF), tilted)[0][0].points[:, 0]
+    assert xs_m.min() < -3 and 1.0 < xs_m.max() < 0.2 / np.tan(np.radians(5))
+
+
 def test_returns_from_the_robots_body_are_dropped():
     points = captures_of(MESSAGES, Settings(preprocess=PreprocessSettings(body_box_m=(-20, -20, 0, 0, 20, 1))))[0][
         0

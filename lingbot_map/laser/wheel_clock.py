@@ -24,8 +24,8 @@ class WheelClock:
         if abs(lag_s := self._lag_s()) < HARMFUL_S:
             return []
         return [
-            f"{DOUBT} The wheels tell each turn {abs(lag_s):.1f} s {'after' if lag_s > 0 else 'before'} the laser "
-            "does, which smears the walls. Have both stamped by one clock, or synchronise their computers."
+            f"{DOUBT} The wheels tell each turn some {abs(lag_s):.1f} s {'after' if lag_s > 0 else 'before'} the "
+            "laser does, which smears the walls. Have both stamped by one clock, or synchronise their computers."
         ]
 
     def _lag_s(self) -> float:

@@ -23,6 +23,7 @@ NEAR_M, DENSE_M = 6.0, 0.03  # a table leg may slip between beams, but hardly wh
 SKIM_CELLS, LEAST_SINE = 1.5, 0.05  # a beam this near to the wall that it ends on says nothing against that wall
 BRIDGED_M, STRAIGHT_M = 0.25, 0.04
 PARTED_CELLS, FIXED = 0.7, 2.0**32
+CLEARING_RAYS = 400  # of a scan with several times as many, the rays take turns to clear the floor
 SPARSE_RAYS = 240  # a wall's direction is taken between rays as far apart as in such a scan
 UNSEEN, LIKELY_FREE, LIKELY_OCCUPIED, SURELY_FREE, SURELY_OCCUPIED, DRIVEN = map(int, Mark)
 
@@ -50,8 +51,10 @@ class Plane:
         origin = (pose[0] - x) / self._rules.cell_m, (pose[1] - y) / self._rules.cell_m
         number = self.scans % 127 + 1  # it must fit a byte, in which 0 is no scan
         sizes, rays = (self._rules.cell_m, self._rules.range_m), np.empty((len(points), 2), np.float32)
-        _hit(self._evidence, self._returns, self._intensity, rays, points, intensity, origin, pose[2], sizes, number)
-        _miss(self._evidence, self.changed, rays, origin, sizes, number)
+        layers = self._evidence, self._returns, self._intensity, self.changed
+        _hit(*layers, rays, points, intensity, origin, pose[2], sizes, number)
+        turns = max(len(rays) // CLEARING_RAYS, 1)
+        _miss(self._evidence, self.changed, rays[self.scans % turns :: turns].copy(), origin, sizes, number)
 
     def tiles(self, height_m: float) -> tuple[Ints, Marks, Ints, Floats32]:
         """Of those that have changed: places, marks, and how many of the points, one to an obstacle, each has."""
@@ -72,6 +75,7 @@ def _hit(
     evidence: Evidence,
     returns: Returns,
     brightness: Floats32,
+    changed: Bools,
     rays: Floats32,
     points: Floats32,
     intensity: Floats32,
@@ -87,7 +91,7 @@ def _hit(
         rays[i, 0], rays[i, 1] = (cosine * x - sine * y) / cell_m, (sine * x + cosine * y) / cell_m
         if x * x + y * y < range_m**2:
             row, col = int(origin[1] + rays[i, 1]), int(origin[0] + rays[i, 0])
-            brightness[row, col] = intensity[i]
+            brightness[row, col], changed[row // TILE_CELLS, col // TILE_CELLS] = intensity[i], True
             _count_hit(evidence, returns, row, col, number)
     for i in range(1, len(rays) - 2):  # a wall goes on between sparse returns that lie on it
         x, y, u, v = rays[i, 0], rays[i, 1], rays[i + 1, 0] - rays[i, 0], rays[i + 1, 1] - rays[i, 1]
@@ -165,8 +169,6 @@ def _miss(
         _cross(evidence, line, max(passing, 0), end, SKIMMED, 0, number)
         for count in range(0, end, TILE_CELLS // 8):
             changed[int(line[1] + line[3] * count) // TILE_CELLS, int(line[0] + line[2] * count) // TILE_CELLS] = True
-        if length < reach:
-            changed[int(origin[1] + y) // TILE_CELLS, int(origin[0] + x) // TILE_CELLS] = True
 
 
 @lean_kernel
