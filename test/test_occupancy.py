@@ -293,3 +293,8 @@ def test_raindrops_that_come_and_go_do_not_outvote_a_table():
 def test_a_floor_that_returns_nothing_is_remarked_on(floor):
     grid = mapped(Scene([*floor, *ROOM[1:], block(0, 2, 1, 1, 0.3)]).sweeps(THROUGH)).grid()
     assert remarks(grid, np.array(THROUGH)[:, :2, 3]) == ([] if floor else [NO_FLOOR])
+
+
+def test_a_table_under_a_low_ceiling_is_still_a_top():
+    scene = Scene([*room(-8, -5, 8, 5, 1.7), *table(0, -2.2)], mount=(0, 0, 0, (0, 0, 1.0)))
+    assert share(area(mapped(scene.sweeps(THROUGH)).grid(), -0.7, -2.5, 0.7, -1.9), FREE) < 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from map_scenes import Scene, area, mapped, share, turned
+from map_scenes import Scene, area, mapped, share, spinning, turned
 
 from lingbot_map.records.mapping import FREE, OCCUPIED
 from lingbot_map.simulation.world import block, room
@@ -41,3 +41,10 @@ def test_walls_that_stay_beside_the_robot_round_a_corner_are_not_its_body():
     grid = mapped(Scene([floor, inner, *outer], mount=(0, 0, 0, (0, 0, 0.3))).sweeps(poses)).grid()
     assert np.all((area(grid, -6, 0.2, 2.6, 0.5) == OCCUPIED).any(axis=0))
     assert np.all((area(grid, 2.5, 0.4, 2.8, 3.9) == OCCUPIED).any(axis=1))
+
+
+def test_a_round_tank_that_the_robot_circles_is_not_its_body():
+    staves = [(turned(yaw=12 * i, xyz=(-5, 2.2, 0)), (1.4, -0.17, 0, 1.5, 0.17, 2)) for i in range(30)]
+    poses = driven((10, 0, 0), (35, 0.2, np.degrees(0.2 / 2.2)))
+    grid = mapped(Scene(room(-12, -5, 2, 9), slabs=staves, beams=spinning(firings=360)).sweeps(poses)).grid()
+    assert (area(grid, -5, 0.8, -3.3, 3.6) == OCCUPIED).any(axis=1).all()

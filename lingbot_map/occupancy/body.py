@@ -12,7 +12,8 @@ SIDE = 2 * round(REACH_M / CELL_M) + 4  # with a rim, so that every cell in reac
 STRIDES = np.array([SIDE**2, SIDE, 1])
 NEIGHBOURS = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ STRIDES
 LOOK_M, STILL_M = 0.25, 0.03  # between two looks, and between two sweeps at rest; a radian counts as a metre
-SURE_RAD, SURE_M = 1.2, 1.0  # a wall that the robot drives along stays in its spot until it has turned and gone on
+TURN_RAD = 1.2  # a wall that the robot follows keeps its spot on a straight or on a circle, but not on both
+STRAIGHT_M, STRAIGHT_RAD = 1.0, 0.15
 LIVES = 4  # once the body is known, a cell must be empty in so many looks in a row
 FIRST_POSES, MOST_RESTS = 8, 50
 NOTHING: Ints = np.zeros(0, np.int64)
@@ -26,7 +27,7 @@ class Body:
         self._lives: NDArray[np.int8] | None = np.ones(SIDE**3, np.int8)  # of each cell in the LiDAR's frame
         self._rests: list[Floats] = []  # the LiDAR's first poses, and those where it stood before the body was known
         self._T_odom_last = self._T_odom_looked = np.full((4, 4), np.inf)
-        self._xyz_turned: Floats | None = None
+        self._T_odom_turned: Floats | None = None  # where a straight may have begun since the turn
 
     def returns_on(self, registered: Registered, T_odom_lidar: Floats, least_z: float) -> Ints:
         """Which points of the sweep lie on it. Whatever is below that height in the odom frame is floor."""
@@ -58,10 +59,13 @@ class Body:
         is_new = not self._rests or sum(_apart(T_odom_lidar, self._rests[-1])) > STILL_M
         if is_new and (is_still or len(self._rests) < FIRST_POSES):
             self._rests = [*self._rests[: MOST_RESTS - 1], T_odom_lidar]
-        if self._xyz_turned is not None:
-            self.is_known = bool(np.linalg.norm(T_odom_lidar[:3, 3] - self._xyz_turned) > SURE_M)
-        elif _apart(T_odom_lidar, self._rests[0])[1] > SURE_RAD:
-            self._xyz_turned = T_odom_lidar[:3, 3]
+        if self._T_odom_turned is not None:
+            distance_m, angle_rad = _apart(T_odom_lidar, self._T_odom_turned)
+            self.is_known = distance_m > STRAIGHT_M and angle_rad < STRAIGHT_RAD
+            if angle_rad >= STRAIGHT_RAD:
+                self._T_odom_turned = T_odom_lidar
+        elif _apart(T_odom_lidar, self._rests[0])[1] > TURN_RAD:
+            self._T_odom_turned = T_odom_lidar
 
     def _holds(self, points: Floats) -> Bools:
         in_reach = np.linalg.norm(points, axis=1) < REACH_M

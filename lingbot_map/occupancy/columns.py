@@ -29,6 +29,7 @@ GROUND_REACH_M = 6.0  # farther from any ground, heights mean nothing
 SURE_GROUND_M = 2.0
 GONE_VOTES, FIRM_VOTES = 4, 16
 PERSON_M, VEHICLE_M = 2.0, 4.0  # what moves is lower
+LAMP_M = 1.5  # what hangs higher than this over a table does not make it the side of something
 TOP_THICKNESS_M = 0.2  # hits within so little height are the top of a table or a box, not the side of something
 TOP_RETURNS = 6  # fewer in a patch may be dust
 SPECK_M = 5.0  # a single return from nearer than this is rain or dust, and has no say about what is round it
@@ -150,7 +151,7 @@ def _survey(voxels: Voxels, ground: Ground, survey: Survey, rules: Rules) -> Non
             continue
         column, patch = (voxel["row"], voxel["col"]), patch_of(voxel, rules)
         height = voxel["z"] - ground.height[patch]
-        if height < max(rules.height_m, PERSON_M):
+        if height < max(rules.height_m, LAMP_M):
             survey.low_m[patch] = min(survey.low_m[patch], height)
             survey.high_m[patch] = max(survey.high_m[patch], height)
         if _is_in_the_way(voxel, height, ground.distance_m[patch], rules):
