@@ -19,7 +19,6 @@ JUMP_M, JUMP_M_S2 = 0.5, 2.0  # and if no robot could change its pace so, the od
 JERK_M = 0.1  # it has jumped within a scan if two steps there differ by more
 LEAP_M_S = 1.5  # a greater change of pace is taken for a correction, unless it goes on
 LONGEST_COAST_S, RESTING_M_S = 1.0, 0.05
-STILL_M, BORNE_M = 1e-4, 0.15  # a robot that moves so far on still wheels is carried, or its encoders have stopped
 WORSE, WORSE_M = 2.0, 0.03  # wheels are unfit that have lately erred so many times as much as coasting, and this more
 FORGIVEN = 0.1  # of a step: wheels that err by less still tell a sudden stop, which coasting never does
 LEARNING, WORST_M = 0.2, 0.2  # the weight of the latest error, and the most that it counts
@@ -40,7 +39,6 @@ class Predictor:
         self._rolled: Pose | None = None
         self._uncorrected = self._coasted = ORIGIN
         self._has_leapt = self._has_jumped = False
-        self._borne, self._is_borne = ORIGIN, False  # the motion since the wheels stopped, and whether it was too much
         self.stalls = 0  # how often the odometry stood and then jumped, where the laser could not tell which was true
         self._rolling_error_m = self._coasting_error_m = 0.0
 
@@ -74,8 +72,6 @@ class Predictor:
             self.velocity = scaled(self.velocity, exp(-period_s / LONGEST_COAST_S))
         if self._rolled is None or support is None:
             return
-        self._borne = after(self._borne, motion) if apart_m(ORIGIN, self._uncorrected, 1.0) < STILL_M else ORIGIN
-        self._is_borne = self._borne != ORIGIN and (self._is_borne or apart_m(ORIGIN, self._borne, LEVER_M) > BORNE_M)
         self.wheel_check.add(self._rolled, motion, support)
         self.wheel_clock.add(period_s, self._uncorrected[2], motion[2])
         self.wheel_scale.add(self._uncorrected, motion, support)
@@ -87,11 +83,12 @@ class Predictor:
     @property
     def is_rolling(self) -> bool:
         """Whether the last step had wheels that can be believed."""
-        return self._wheels is not None and not (self._has_jumped or self._is_borne or self.wheel_check.is_slipping)
+        check = self.wheel_check
+        return self._wheels is not None and not (self._has_jumped or check.is_borne or check.is_slipping)
 
     @property
     def _are_wheels_unfit(self) -> bool:
-        return self._is_borne or self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
+        return self.wheel_check.is_borne or self._rolling_error_m > WORSE * self._coasting_error_m + WORSE_M
 
     def _paths(self, duration_s: float, wheels: list[Pose]) -> list[list[Pose]]:
         if not duration_s:

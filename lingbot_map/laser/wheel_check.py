@@ -12,6 +12,7 @@ SLIP_M, SLIP_SHARE = 0.02, 0.3  # the wheels have slipped if the two differ by m
 LEAST_TURN_RAD, MOST_TURN_RAD = 0.003, 0.1  # of a stretch, to count and as counted
 SUSPECT_RAD, MIRRORED_RAD, OUTWEIGHS = 0.1, 0.6, 4.0  # of turns against the wheels, beyond so many times those with
 ENOUGH_M, ASKEW_DEG = 2.0, 20.0
+STILL_M, BORNE_M, SWAY_LEVER_M = 1e-4, 0.15, 3.0  # a step of still wheels, and more than a standing robot sways
 SPUN_M, SPUN_SHARE = 3.0, 0.05  # of the way: more is no mere slip
 STEADY = 0.9  # a wrong mount turns at least this share of the way alike, unlike a passing fault
 OPPOSED = "By the laser the robot turns left where by the wheels it turns right"
@@ -24,6 +25,8 @@ OPPOSED_CURE = (
 class WheelCheck:
     def __init__(self) -> None:
         self.is_mirrored = False
+        self.is_borne = False  # the robot moves on still wheels: it is carried, or its encoders have stopped
+        self._unrolled = ORIGIN  # its motion since they did
         self._stretch = ORIGIN, ORIGIN, inf  # as rolled, as matched, and its least support
         self._matched_m = 0.0  # of the stretches without slip
         self._slipped_m = 0.0  # the matched way of the others
@@ -39,6 +42,9 @@ class WheelCheck:
 
     def add(self, rolled: Pose, matched: Pose, support: float) -> None:
         """One step, as the wheels gave it and as matched. Raises InputError if the map would be mirrored."""
+        is_still = apart_m(ORIGIN, rolled, LEVER_M) < STILL_M
+        self._unrolled = after(self._unrolled, matched) if is_still else ORIGIN
+        self.is_borne = is_still and (self.is_borne or apart_m(ORIGIN, self._unrolled, SWAY_LEVER_M) > BORNE_M)
         rolled_before, matched_before, least_support = self._stretch
         self._stretch = after(rolled_before, rolled), after(matched_before, matched), min(least_support, support)
         rolled, matched, support = self._stretch
