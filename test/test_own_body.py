@@ -48,3 +48,14 @@ def test_a_round_tank_that_the_robot_circles_is_not_its_body():
     poses = driven((10, 0, 0), (35, 0.2, np.degrees(0.2 / 2.2)))
     grid = mapped(Scene(room(-12, -5, 2, 9), slabs=staves, beams=spinning(firings=360)).sweeps(poses)).grid()
     assert (area(grid, -5, 0.8, -3.3, 3.6) == OCCUPIED).any(axis=1).all()
+
+
+@pytest.mark.parametrize("radius_m", [2, 8])
+def test_a_low_wall_that_the_robot_follows_round_a_bend_is_not_its_body(radius_m):
+    bend = (int(radius_m * np.pi / 2 / 0.3), 0.3, np.degrees(0.3 / radius_m))
+    way = driven((12, 0.3, 0), bend, (12, 0.3, 0))
+    wall = [(each, (-0.17, 0.7, 0, 0.17, 0.9, 0.4)) for each in way]
+    floor, mount = (-30, -30, -1, 30, 30, 0), (0, 0, 0, (0, 0, 0.3))
+    scene = Scene([floor], slabs=wall, mount=mount, beams=spinning(firings=240))
+    grid = mapped(scene.sweeps([way[4]] * 10 + way[4:-5])).grid()
+    assert (area(grid, -5, 0.6, -1.5, 0.9) == OCCUPIED).any(axis=0).all()
