@@ -13,13 +13,15 @@ from tracking import route, wave
 from lingbot_map.calibration.comparison import Track
 from lingbot_map.calibration.fit import Evidence, best_fit
 from lingbot_map.calibration.flaws import MIRRORS, mirroring
+from lingbot_map.calibration.judgement import with_right_mount
 from lingbot_map.cli.diagnosing import print_calibration, print_check
 from lingbot_map.diagnosis.stillness import start_finding
 from lingbot_map.errors import InputError
 from lingbot_map.formats.settings_file import read_settings
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.pipeline import Pipeline, Recording
-from lingbot_map.records.sensing import ImuSamples
+from lingbot_map.records.calibration import Correction
+from lingbot_map.records.sensing import ImuSamples, Rig
 from lingbot_map.sensors.adapter import Adapter
 from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.settings import Settings
@@ -93,13 +95,42 @@ ROCKING = route(wave(2, 0.2), 0, 0, wave(0.005, 0.9), wave(0.005, 0.7), wave(0.0
 @pytest.mark.parametrize("signs", [(1, 1), *MIRRORS])
 def test_a_mirrored_imu_is_told_from_a_turned_one(signs):
     moving = route(wave(2, 0.2), wave(1, 0.31), 0, wave(0.005, 0.9), wave(0.005, 0.7), wave(1, 0.23))
-    assert mirroring(evidence_of(moving, *signs), [0]) == MIRRORS.get(signs)
+    assert mirroring(evidence_of(moving, *signs), [0], is_reliable=True) == MIRRORS.get(signs)
+
+
+def test_an_unreliable_track_needs_more_to_blame_the_imu():
+    fit, track, imu = evidence_of(route(wave(2, 0.2), wave(1, 0.31), 0, 0, 0, wave(1, 0.23)), accel_sign=-1)
+    rival = best_fit(track, replace(imu, accel_m_s2=-imu.accel_m_s2), [0], np.zeros(3))
+    close = Evidence(replace(fit, cost=rival.cost + 2), track, imu)
+    assert [bool(mirroring(close, [0], is_reliable)) for is_reliable in (True, False)] == [True, False]
 
 
 def test_a_large_gyro_bias_on_a_straight_course_is_no_fault():
     fit = evidence_of(ROCKING, gyro_bias=np.array([0.05, -0.06, 0.08])).fit
     assert (fit.is_unfit, fit.gyro_unit) == (False, 1.0)
     assert degrees_between(fit.T_imu_lidar, np.eye(3)) < 2
+
+
+def test_a_gap_in_the_imu_is_not_held_against_it():
+    _, track, imu = evidence_of(route(wave(2, 0.2), wave(1, 0.31), 0, wave(0.01, 3.1), 0, wave(0.03, 2.3)))
+    fit = best_fit(track, imu.part(imu.stamps_ns % 10**9 > 2 * 10**8), [0], np.zeros(3))
+    assert fit is None or not fit.is_unfit
+
+
+@pytest.mark.parametrize(("missed_share", "is_corrected"), [(0.1, True), (0.5, False)])
+def test_a_fit_that_misses_much_of_the_motion_corrects_no_small_angle(missed_share, is_corrected):
+    fit, track, imu = evidence_of(ROCKING)
+    sure = {"covariance": np.eye(7) * 1e-8, "misses": fit.motion * missed_share}
+    evidence = Evidence(replace(fit, T_imu_lidar=pose(f.turn("z", 3)), **sure), track, imu)
+    correction = with_right_mount(Correction(), evidence, Rig("base_link", np.eye(4), np.eye(4)), None)
+    assert bool(correction.notes) == is_corrected
+
+
+@pytest.mark.parametrize("is_flipped", [False, True])
+def test_the_floor_shows_a_lidar_that_is_upside_down_before_any_turn(stream, tmp_path, is_flipped):
+    report, _, _ = mapped(f.turned_clouds(f.turn("x", 180 * is_flipped))(stream[:100]), tmp_path)
+    assert ("seems to be upside down" in " ".join(report["warnings"])) == is_flipped
+    assert report["verdict"].startswith("Good") != is_flipped
 
 
 def test_a_course_without_turns_shows_none():

@@ -14,7 +14,7 @@ from lingbot_map.records.sensing import ImuSamples
 
 SPAN_S = 0.3  # between the poses: longer averages out the LiDAR's noise, and shorter keeps more of the motion
 STEP_S = 0.004
-LONGEST_GAP_NS = 250_000_000  # between two IMU samples
+LONGEST_GAP_NS = 110_000_000  # between two IMU samples, unless they come more slowly still
 NONE = np.zeros(3)
 
 
@@ -96,7 +96,9 @@ def rotvecs(R: Floats) -> Floats:
 
 def _is_covered(stamps_ns: Ints, first_ns: Ints, last_ns: Ints) -> Bools:
     """Whether there are samples, with no gap, from each first stamp to each last."""
-    is_gap = np.r_[True, np.diff(stamps_ns) > LONGEST_GAP_NS, True]  # before each sample, and after the last
+    steps_ns = np.diff(stamps_ns)
+    longest_ns = max(LONGEST_GAP_NS, 2.5 * np.median(steps_ns) if len(steps_ns) else 0)
+    is_gap = np.r_[True, steps_ns > longest_ns, True]  # before each sample, and after the last
     gaps_before = np.r_[0, np.cumsum(is_gap)]
     starts, ends = np.searchsorted(stamps_ns, first_ns, "right"), np.searchsorted(stamps_ns, last_ns)
     return gaps_before[starts] == gaps_before[ends + 1]

@@ -51,9 +51,14 @@ class Fit:
         return bool(self.motion[0] > 2 * self.misses[0])
 
     @property
+    def missed_share(self) -> float:
+        """Of the motion, by the sensor that misses more."""
+        return min(float(np.max(self.misses / (self.motion + 1e-9))), 1.0)
+
+    @property
     def clear_sigmas(self) -> float:
         """Standard deviations that put a difference beyond doubt. What is left of a motion is not all random."""
-        return 4.0 + 8.0 * min(float(np.max(self.misses / (self.motion + 1e-9))), 1.0)
+        return 4.0 + 8.0 * self.missed_share
 
     @property
     def rotation_sigma_rad(self) -> float:

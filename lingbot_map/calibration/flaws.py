@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lingbot_map.calibration.fit import Evidence, Fit, best_fit
 
-CLEARLY_BETTER = 1.0  # in a fit's cost
+CLEARLY_BETTER, FAR_BETTER = 1.0, 3.0  # in a fit's cost, by a reliable track and by any other
 MIRRORS = {  # by the signs of the gyro and the accelerometer; any other mirroring is one of these, turned
     (-1, 1): "its gyro turns the wrong way. Have its driver give rates by the right-hand rule",
     (1, -1): "its acceleration has the wrong sign. Have its driver give +9.8 m/s² upwards at rest",
@@ -12,14 +12,14 @@ MIRRORS = {  # by the signs of the gyro and the accelerometer; any other mirrori
 }
 
 
-def mirroring(evidence: Evidence, leads_ns: list[int]) -> str | None:
+def mirroring(evidence: Evidence, leads_ns: list[int], is_reliable: bool) -> str | None:
     """On a flat floor some mount nearly explains a mirrored IMU, and would mirror the map. So the mirrors compete."""
     fit, track, imu = evidence
-    costs = {}
+    costs, most = {}, fit.cost - (CLEARLY_BETTER if is_reliable else FAR_BETTER)
     for (gyro_sign, accel_sign), flaw in MIRRORS.items():
         mirrored = replace(imu, gyro_rad_s=imu.gyro_rad_s * gyro_sign, accel_m_s2=imu.accel_m_s2 * accel_sign)
         rival = best_fit(track, mirrored, leads_ns, fit.xyz_given_m)
-        if rival and rival.shows_turns and not rival.is_unfit and rival.cost < fit.cost - CLEARLY_BETTER:
+        if rival and rival.shows_turns and not rival.is_unfit and rival.cost < most:
             costs[flaw] = rival.cost
     return min(costs, key=costs.__getitem__, default=None)
 

@@ -13,6 +13,7 @@ from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
 
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
+SKEW_RAD = np.radians(10.0)  # times the share of the motion that a fit misses: an error that no length of drive removes
 USABLE_RAD = np.radians(5.0)
 SUBJECT = 20  # characters of a note
 OVERTURNED_RAD = np.radians(120.0)
@@ -67,7 +68,8 @@ def with_right_mount(correction: Correction, evidence: Evidence, rig: Rig, moves
     R_base_lidar, R_imu_lidar, xyz_m = rig.T_base_lidar[:3, :3], given[:3, :3], given[:3, 3]
     turn = quaternion.rotvec(fit.T_imu_lidar[:3, :3] @ R_imu_lidar.T)
     faults = []
-    if _is_clear(turn, fit, ROTATION, LEAST_RAD) and fit.rotation_sigma_rad < 4 * USABLE_RAD:
+    least_rad = max(LEAST_RAD, SKEW_RAD * fit.missed_share)
+    if _is_clear(turn, fit, ROTATION, least_rad) and fit.rotation_sigma_rad < 4 * USABLE_RAD:
         R_imu_lidar = fit.T_imu_lidar[:3, :3]
         by_imu = rig.T_base_imu[:3, :3] @ R_imu_lidar
         if moves_lidar is None:

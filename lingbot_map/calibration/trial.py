@@ -86,8 +86,9 @@ class Trial:
 
     def flaw(self, evidence: Evidence) -> str | None:
         """Why the IMU is of no use, and the cure, if that is so."""
-        mirroring = flaws.mirroring(evidence, self._adapter.possible_leads_ns())
-        return mirroring or (flaws.misfit(evidence.fit) if self._is_reliable() else None)
+        is_reliable = self._is_reliable()
+        mirroring = flaws.mirroring(evidence, self._adapter.possible_leads_ns(), is_reliable)
+        return mirroring or (flaws.misfit(evidence.fit) if is_reliable else None)
 
     def correction(self, evidence: Evidence | None) -> Correction:
         """The adapter's, with what this trial adds to it. The very same if that is nothing."""

@@ -13,11 +13,13 @@ from lingbot_map.diagnosis.streams import Stream, stream_faults, streams_of
 from lingbot_map.diagnosis.survey import Survey
 from lingbot_map.diagnosis.wheels import wheel_findings
 from lingbot_map.errors import InputError
+from lingbot_map.records.calibration import Correction
 from lingbot_map.sensors.bag import Bag
 from lingbot_map.sensors.feed import feed_of
 from lingbot_map.sensors.laser_bag import scan_topic
 from lingbot_map.sensors.mounts import Mounts
 from lingbot_map.sensors.pulse import SLOWEST_IMU_HZ, SLOWEST_LIDAR_HZ
+from lingbot_map.sensors.tilt import FLOOR_OVERHEAD
 from lingbot_map.settings import Settings
 
 SURE_RAD, CHECKED_SWEEPS = np.radians(0.7), MOST_SWEEPS - 1
@@ -64,12 +66,15 @@ def _by_motion(bag: Bag, settings: Settings) -> list[Finding]:
         raise InputError("No sweep shows enough of the surroundings to track by. Check that the LiDAR is uncovered.")
     sweeps.look(estimates)
     findings = [Finding("LiDAR", adapter.clouds.decoder.description), *_cover_findings(far_returns)]
-    findings += _imu_findings(survey, bag.has_imu)
+    correction = survey.trial.correction(survey.best)
+    if adapter.sees_floor_overhead and correction.R_base_lidar is None:
+        findings.append(Finding("LiDAR", FLOOR_OVERHEAD, is_fault=True))
+    findings += _imu_findings(survey, correction, bag.has_imu)
     findings += [Finding("messages", f"{text}: {count}.", True) for count, text in adapter.counts() if count]
     findings += [
         stillness.start_finding(estimates),
         stillness.thickness_finding(sweeps.resting),
-        stillness.turn_finding(survey.best, adapter),
+        stillness.turn_finding(survey.best, adapter, correction.imu_is_unfit),
         *stillness.centre_findings(estimates),
     ]
     if rolled:
@@ -89,11 +94,10 @@ def _cover_findings(far_returns: list[int]) -> list[Finding]:
     return [Finding("LiDAR", text, is_fault=True)]
 
 
-def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
+def _imu_findings(survey: Survey, correction: Correction, has_imu: bool) -> list[Finding]:
     if not has_imu:
         return [Finding("IMU", "There is none. The LiDAR alone will do on level ground, unless it is swung fast.")]
     adapter, fit = survey.adapter, survey.best.fit if survey.best else None
-    correction = survey.trial.correction(survey.best)
     faults = adapter.imu_notes(correction) + survey.trial.open_doubts(survey.best)
     has_other_clock = adapter.imu.order.newest_ns is None or len(adapter.possible_leads_ns()) > 1
     if (adapter.is_suspect or has_other_clock) and not correction.notes:
@@ -109,4 +113,6 @@ def _imu_findings(survey: Survey, has_imu: bool) -> list[Finding]:
         findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
     offset_s = round((fit.offset_ns + correction.sweep_offset_ns) * 1e-9, 3) + 0.0
     text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {max(fit.offset_sigma_s, ROUGH_S):.3f} s."
+    if correction.imu_offset_ns != adapter.correction.imu_offset_ns and not has_other_clock:
+        text += " Mapping adds that only once it disturbs the tracking, so set it to be sure."
     return [*findings, Finding("clock", text)]

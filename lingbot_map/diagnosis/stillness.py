@@ -77,26 +77,28 @@ def _thickness_m(sweeps: Sequence[Sweep]) -> float | None:
     return float(np.median(wide[:, 0])) if len(wide) else None
 
 
-def turn_finding(evidence: Evidence | None, adapter: Adapter) -> Finding:
+def turn_finding(evidence: Evidence | None, adapter: Adapter, imu_is_unfit: bool) -> Finding:
     """How far a wall moves between sweeps that the gyro lays over each other, by its mount and clock as given."""
-    swim_m = _swim_m(evidence, adapter) if evidence else None
+    given = adapter.extrinsic()
+    swim_m = _swim_m(evidence, given, adapter.imu.offset_ns, 1.0) if evidence and given is not None else None
     if evidence is None or swim_m is None:
         return Finding("in turns", "Not tested: it takes a turn, and an IMU with a mount and the LiDAR's clock.")
     text = f"Placed by the gyro as given, a wall at {WALL_M:g} m moves by {swim_m * 100:.1f} cm in {SPAN_S:g} s."
     if swim_m < SWIMMING_M:
         return Finding("in turns", f"Walls hold still. {text}")
-    if not evidence.fit.is_unfit and swim_m < 2 * evidence.fit.misses[0] * SPAN_S * WALL_M:
+    least_m = _swim_m(evidence, evidence.fit.T_imu_lidar, evidence.fit.offset_ns, evidence.fit.gyro_unit) or swim_m
+    if not imu_is_unfit and swim_m < 2 * least_m:
         return Finding("in turns", f"No fault shows. {text} The LiDAR alone is no surer of the turns here.")
     return Finding("in turns", f"Walls swim. {text} Mend the IMU's mount, unit or clock.", is_fault=True)
 
 
-def _swim_m(evidence: Evidence, adapter: Adapter) -> float | None:
-    comparison, given = Comparison(evidence.track, evidence.imu, -adapter.imu.offset_ns, 0.0), adapter.extrinsic()
+def _swim_m(evidence: Evidence, T_imu_lidar: Floats, offset_ns: int, gyro_unit: float) -> float | None:
+    comparison = Comparison(evidence.track, evidence.imu, -offset_ns, 0.0)
     seen = comparison.seen().turns_rad_s
     is_turning = np.linalg.norm(seen, axis=1) > TURNING_RAD_S
-    if given is None or is_turning.sum() < FEWEST_TURNS:
+    if is_turning.sum() < FEWEST_TURNS:
         return None
-    misses = comparison.felt(0.0, evidence.fit.gyro_bias_rad_s).turns_rad_s @ given[:3, :3] - seen
+    misses = comparison.felt(0.0, evidence.fit.gyro_bias_rad_s, gain=gyro_unit).turns_rad_s @ T_imu_lidar[:3, :3] - seen
     return float(np.percentile(np.linalg.norm(misses[is_turning], axis=1), 90)) * SPAN_S * WALL_M
 
 

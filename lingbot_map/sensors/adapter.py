@@ -9,13 +9,14 @@ from lingbot_map.arrays import Floats
 from lingbot_map.geometry.se3 import inverse, pose
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import NO_IMU, Capture, ImuSamples, Rig, Sweep
+from lingbot_map.records.status import DOUBT
 from lingbot_map.sensors.cloud import warm_up
 from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.intake import CloudIntake
 from lingbot_map.sensors.leads import Leads
 from lingbot_map.sensors.messages import CLOUD, IMU, Message
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME, Mounts
-from lingbot_map.sensors.tilt import StartTilt
+from lingbot_map.sensors.tilt import FLOOR_OVERHEAD, StartTilt, sees_floor_overhead
 from lingbot_map.sensors.wheels import ODOMETRY, Wheels
 from lingbot_map.settings import AdapterSettings
 
@@ -43,6 +44,7 @@ class Adapter:
         self.clouds, self.imu, self.mounts = CloudIntake(), ImuBuffer(), mounts or Mounts(settings)
         self.wheels, self.leads = Wheels(), Leads(self.clouds.order, self.imu.order)
         self.rig: Rig | None = None  # fixed at the first capture
+        self.sees_floor_overhead = False  # in that capture
         self._expects_imu = expects_imu
         self._waiting: deque[Sweep] = deque(maxlen=MOST_WAITING)
         self._mounted_frame: str | None = None  # the IMU's, once its readings suit the rig
@@ -142,7 +144,8 @@ class Adapter:
         return Rig(rig.base_frame, T_base_lidar, T_base_lidar @ inverse(T_imu_lidar))
 
     def warnings(self) -> list[str]:
-        return [*self.imu_notes(self.correction), *self.doubts(), *self.losses()]
+        mirrored = [f"{DOUBT} {FLOOR_OVERHEAD}"] * self.sees_floor_overhead
+        return [*mirrored, *self.imu_notes(self.correction), *self.doubts(), *self.losses()]
 
     def imu_notes(self, correction: Correction) -> list[str]:
         """What is done about the IMU. The unit of one that is unfit is only a guess."""
@@ -206,6 +209,8 @@ class Adapter:
     def _capture(self) -> Capture:
         rig = self._fixed_rig()
         sweep = self._waiting.popleft()
+        if self._released_ns is None:
+            self.sees_floor_overhead = sees_floor_overhead(sweep, rig)
         start_ns = self._released_ns or sweep.stamp_ns + round(float(sweep.times_s.min()) * 1e9)
         samples = self.imu.take(start_ns, sweep.stamp_ns) if self._is_imu_usable else NO_IMU
         self._released_ns = sweep.stamp_ns
