@@ -14,6 +14,7 @@ from lingbot_map.geometry.se3 import pose, transform
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
 from lingbot_map.preprocess.stage import Preprocess
+from lingbot_map.records.status import DOUBT
 from lingbot_map.settings import PreprocessSettings
 from lingbot_map.simulation.devices import Imu, Vlp16
 from lingbot_map.simulation.drive import Drive
@@ -118,6 +119,19 @@ def test_a_bare_corridor_is_left_to_the_imu_and_reported():
     assert "left a direction free" in " ".join(findings(run.log))
 
 
+def test_a_lidar_on_its_side_that_cannot_see_the_way_starts_at_rest():
+    on_its_side = pose(Rotation.from_euler("y", 90, degrees=True).as_matrix(), (0.0, 0.0, 1.0))
+    run = track(Drive(1.5, room(-20.0, -3.0, 20.0, 9.0), route(), T_base_lidar=on_its_side))
+    assert np.median(run.health("degeneracy")) == 1
+    assert run.errors_m.max() < 0.02
+
+
+def test_a_start_in_motion_in_a_bare_corridor_is_level_and_keeps_its_speed():
+    run = track(Drive(2.0, room(-300.0, -1.5, 300.0, 1.5), route(lambda t: t, pitch=wave(0.005, 2.3)), seed=0))
+    assert run.tilt_deg < 1.0
+    assert abs(run.estimates[-1].twist_base[0] - run.estimates[8].twist_base[0]) < 0.2
+
+
 def test_rain_raises_the_gates(lap):
     run = track(replace(lap[0], duration_s=5.0, lidar=Vlp16(range_noise_m=0.06, dropout_share=0.3)))
     assert run.errors_m.max() < 0.03
@@ -156,6 +170,19 @@ def test_a_gyro_that_saturates(swung):
     assert run.errors_m.max() < 0.05
     assert "IMU saturated" in " ".join(findings(run.log))
     assert not track(*swung).health("imu_saturated").any()
+
+
+def test_an_imu_that_freezes_is_overruled(swung):
+    def frozen(capture, last=swung[1][14].imu):
+        readings = {
+            name: getattr(capture.imu, name) * 0 + getattr(last, name)[-1] for name in ("gyro_rad_s", "accel_m_s2")
+        }
+        return replace(capture, imu=replace(capture.imu, **readings))
+
+    run = track(swung[0], during(swung[1][:35], 15, 25, frozen))
+    assert run.health("tracking")[-8:].all()
+    assert run.errors_m[-8:].max() < 0.05
+    assert "belied the IMU" in " ".join(run.warnings)
 
 
 def test_a_covered_lidar_coasts_and_locks_on_again(lap):
@@ -207,7 +234,7 @@ def test_a_wrong_extrinsic_never_passes_for_good(swung, roll_deg):
         return replace(capture, rig=replace(capture.rig, T_base_imu=capture.rig.T_base_imu @ turn))
 
     run = track(swung[0], during(swung[1], 0, 999, remounted))
-    assert verdict(run.log).startswith(("Poor", "Incomplete"))
+    assert verdict(run.log).startswith(("Poor", "Incomplete")) or any(DOUBT in each for each in run.warnings)
 
 
 def test_a_slightly_wrong_extrinsic_is_refined(swung):

@@ -17,6 +17,7 @@ from lingbot_map.simulation.routes import poses
 class Run:
     results: list
     T_world_base: np.ndarray  # the truth
+    warnings: list
 
     @property
     def estimates(self):
@@ -50,7 +51,7 @@ def track(drive, captures=None, **settings):
     preprocess, odometry = Preprocess(PreprocessSettings(), settings.points), Odometry(settings)
     results = [each for capture in captures or drive.captures() for each in odometry.add(preprocess.add(capture))]
     results += odometry.flush()
-    return Run(results, drive.T_world_base([each.estimate.stamp_ns for each in results]))
+    return Run(results, drive.T_world_base([each.estimate.stamp_ns for each in results]), odometry.warnings())
 
 
 def during(captures, first, stop, fault):

@@ -62,11 +62,18 @@ class Lock:
     def accepts_guess(self, fit: Fit) -> bool:
         return fit.support > SUPPORT_FOR_GUESS * self._support and self._is_unmistakable(fit, self._belief)
 
+    def accepts_against_imu(self, fit: Fit) -> bool:
+        return fit.support > SUPPORT_FOR_GUESS * self._support and _is_clear(fit)
+
     def _is_unmistakable(self, fit: Fit, upright: Belief) -> bool:
         """A wide search finds look-alikes. A corridor even fits on its side."""
         if fit.iterations == MOST_ITERATIONS or fit.belief.state.R_odom_imu[2] @ upright.state.R_odom_imu[2] < UPRIGHT:
             return False
-        return _has_share(fit, SHARE_FROM_AFAR) and _votes(fit, VETO) > VOTES_FROM_AFAR
+        return _is_clear(fit)
+
+
+def _is_clear(fit: Fit) -> bool:
+    return _has_share(fit, SHARE_FROM_AFAR) and _votes(fit, VETO) > VOTES_FROM_AFAR
 
 
 def _has_share(fit: Fit, share: float) -> bool:

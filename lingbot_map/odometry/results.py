@@ -51,6 +51,7 @@ def registered(tracked: Tracked, R_odom_filter: Floats) -> Registered:
     _into_odom(state, R_odom_filter, T_odom_base, T_map_odom, J)
     _lidar_velocity(state, belief.rate, velocity_lidar)
     covariance = J @ belief.covariance @ J.T
+    covariance[XYZ, XYZ] += R_odom_filter @ tracked.drift_m2 @ R_odom_filter.T
     estimate = Estimate(
         stamp_ns=belief.stamp_ns,
         base_frame=rig.base_frame,

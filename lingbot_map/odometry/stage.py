@@ -11,6 +11,7 @@ from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
 from lingbot_map.odometry.state import GRAVITY, levelling
 from lingbot_map.odometry.tracker import Tracked, Tracker
 from lingbot_map.records.blank import blank_prepared
+from lingbot_map.records.status import DOUBT
 from lingbot_map.records.tracking import Prepared, Registered
 from lingbot_map.settings import OdometrySettings
 
@@ -18,6 +19,7 @@ CATCH_UP = 2  # sweeps tracked for each that comes, so that those held back at t
 RELEASE = 3  # and sweeps given out
 LEVEL_RAD = 0.015  # the odom frame is fixed once gravity is known this well, or after this many sweeps:
 LEVELLING_SWEEPS = 20
+FEW_JOLTS = 2  # sweeps, in which a sound IMU may miss the motion
 
 
 class Odometry:
@@ -69,7 +71,11 @@ class Odometry:
             (self._start.skipped, "the IMU saturated or they did not fit together"),
         ]
         skips = [f"Sweeps skipped at the start because {reason}: {count}." for count, reason in counted if count]
-        return skips + (self._tracker.fusion.credit.warnings() if self._tracker and self._tracker.fusion else [])
+        if self._tracker is None:
+            return skips
+        overruled, fusion = self._tracker.overruled, self._tracker.fusion
+        doubt = f"{DOUBT} Sweeps that belied the IMU (did it freeze or glitch, or is its mount wrong?): {overruled}."
+        return skips + [doubt] * (overruled > FEW_JOLTS) + (fusion.credit.warnings() if fusion else [])
 
     def _begin(self) -> Tracker:
         self._tracker, self._backlog = self._start.tracker(), deque(self._start.sweeps)

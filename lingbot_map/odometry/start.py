@@ -31,11 +31,12 @@ from lingbot_map.odometry.state import (
 from lingbot_map.odometry.tracker import Tracker
 from lingbot_map.odometry.update import register
 from lingbot_map.records.sensing import Capture
-from lingbot_map.records.tracking import Prepared
+from lingbot_map.records.tracking import Health, Prepared
 
 TRIAL_SWEEPS = 6
 PATIENCE = 15  # sweeps that may be given up for a better start
 FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that nothing has measured
+SLOW_M_S = 0.3  # and of a speed that is roughly known
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
 MEAN_FORCE_M_S2 = 0.005  # and of the mean force at rest
@@ -56,14 +57,14 @@ class Start:
             return
         self.sweeps.append(prepared)
         if len(self.sweeps) == 1:
-            self._guess, self._tried = _upright_guess(prepared.capture), 0
+            self._guess, self._tried = _upright_guess(prepared.capture), list[Health]()
             self._trial = Tracker(self._guess, self._maps)
             is_sound = not self._trial.track(prepared).health.imu_saturated
         elif len(self.sweeps) == 2:
-            self._guess, degeneracy = self._with_twist(prepared)
-            # Where the LiDAR cannot see an acceleration, it is better to assume that there is none.
-            self._tilt_rad = TILT_RAD if degeneracy < BARE else LEVEL_RAD
-            self._trial, is_sound = self._tracker(self._guess, speed_m_s=0.3, tilt_rad=self._tilt_rad), True
+            guess, degeneracy = self._with_twist(prepared, FASTEST_M_S)
+            if degeneracy >= BARE and self._calm_readings():  # a wide search slides along whatever the scene hides
+                guess, _ = self._with_twist(prepared, SLOW_M_S)
+            self._guess, self._trial, is_sound = guess, self._tracker(guess, SLOW_M_S, TILT_RAD), True
         else:
             is_sound = self._try(2)
         if not is_sound and self.skipped < PATIENCE:  # the whole map would inherit a badly deskewed first sweep
@@ -76,20 +77,19 @@ class Start:
         self._try(TRIAL_SWEEPS)
         end = self._trial.belief.state
         state = self._guess.state._replace(gravity=end.gravity, gyro_bias=end.gyro_bias)
-        state = state._replace(velocity=self._velocity_to_reach(end, state))
-        if (rest := self._rest(state, end)) is not None:
+        if (rest := self._rest(state)) is not None:
             return self._resting_tracker(_levelled(rest))
+        tilt_rad = TILT_RAD / 3
+        if max(health.degeneracy for health in self._tried) >= BARE:
+            state, tilt_rad = state._replace(gravity=self._gravity_at_steady_speed(state)), LEVEL_RAD
+        state = state._replace(velocity=state.velocity + (end.position - self._by_imu(state).position) / self._span_s)
         speed_m_s = float(np.sqrt(self._trial.belief.covariance[VELOCITY, VELOCITY].trace()))
-        return self._tracker(
-            self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, max(self._tilt_rad / 3, LEVEL_RAD)
-        )
+        return self._tracker(self._guess._replace(state=_levelled(state)), speed_m_s + 0.05, tilt_rad)
 
     def _try(self, most: int) -> bool:
         """Go on with the trial, and say whether the sweeps fitted."""
-        sweeps = self.sweeps[self._tried : self._tried + most]
-        self._tried += len(sweeps)
-        healths = [self._trial.track(prepared).health for prepared in sweeps]
-        return all(health.tracking for health in healths)
+        self._tried += [self._trial.track(prepared).health for prepared in self.sweeps[len(self._tried) :][:most]]
+        return all(health.tracking for health in self._tried[-most:])
 
     @property
     def _span_s(self) -> float:
@@ -108,11 +108,11 @@ class Start:
         P -= P @ H.T @ np.linalg.solve(H @ P @ H.T + MEAN_FORCE_M_S2**2 * np.eye(3), H @ P)
         return tracker
 
-    def _with_twist(self, second: Prepared) -> tuple[Belief, float]:
+    def _with_twist(self, second: Prepared, speed_m_s: float) -> tuple[Belief, float]:
         """The guess, with the motion that carries the first sweep rigidly onto the second, and the degeneracy."""
         predicted, sweep = self._trial.predict(second)
         covariance = np.zeros((SIZE, SIZE))
-        covariance[POSITION, POSITION] = np.eye(3) * (FASTEST_M_S * self._span_s) ** 2
+        covariance[POSITION, POSITION] = np.eye(3) * (speed_m_s * self._span_s) ** 2
         covariance[ROTATION, ROTATION] = predicted.covariance[ROTATION, ROTATION]
         rate_rad_s = GYRO_BIAS_RAD_S if sweep.readings.inertial else FASTEST_RAD_S
         covariance[ROTATION, ROTATION] += np.eye(3) * (rate_rad_s * self._span_s) ** 2
@@ -123,29 +123,44 @@ class Start:
         rate = np.zeros(3) if sweep.readings.inertial else twist[ROTATION] @ state.R_odom_imu
         return self._guess._replace(state=state, rate=rate), fit.degeneracy
 
-    def _velocity_to_reach(self, end: State, state: State) -> Floats:
-        """The first velocity with which the IMU alone gets to where the trial ended."""
+    def _by_imu(self, state: State) -> State:
+        """Where the IMU alone takes this first state by the trial's end."""
         blind = Tracker(self._guess._replace(state=state), [])
         for prepared in self.sweeps[1:]:
             blind.belief, _ = blind.predict(prepared)
-        return state.velocity + boxminus(end, blind.belief.state)[POSITION] / self._span_s
+        return blind.belief.state
 
-    def _rest(self, state: State, end: State) -> State | None:
-        """If the LiDAR saw no motion and the IMU felt no change, the state that the IMU's mean readings give."""
+    def _gravity_at_steady_speed(self, state: State) -> Floats:
+        """Along the direction that the LiDAR hardly sees, it is better to assume that the speed has stayed."""
+        hidden = np.linalg.eigh(self._trial.belief.covariance[VELOCITY, VELOCITY])[1][:, -1]
+        gravity = state.gravity - hidden * (hidden @ (self._by_imu(state).velocity - state.velocity) / self._span_s)
+        return gravity * (GRAVITY_M_S2 / np.linalg.norm(gravity))
+
+    def _calm_readings(self) -> tuple[Floats, Floats] | None:
+        """The IMU's mean rate and force, if it has felt no change and no wheel has rolled."""
+        steps = [each.capture.wheel_step for each in self.sweeps[1:] if each.capture.wheel_step is not None]
+        if np.linalg.norm(sum(step[:3, 3] for step in steps)) > RESTING_M_S * self._span_s:
+            return None
         imus = [prepared.capture.imu for prepared in self.sweeps]
         if not all(len(imu.stamps_ns) for imu in imus):
             return None
         rates = np.array([imu.gyro_rad_s.mean(axis=0) for imu in imus])
         forces = np.array([imu.accel_m_s2.mean(axis=0) for imu in imus])
-        twist = np.abs(boxminus(end, state)) / self._span_s
-        if twist[POSITION].max() > RESTING_M_S or max(*twist[ROTATION], *rates.std(axis=0)) > RESTING_RAD_S:
+        if rates.std(axis=0).max() > RESTING_RAD_S or forces.std(axis=0).max() > RESTING_M_S2:
             return None
-        if forces.std(axis=0).max() > RESTING_M_S2:
+        return rates.mean(axis=0), forces.mean(axis=0)
+
+    def _rest(self, state: State) -> State | None:
+        """If the IMU felt no change and the LiDAR saw no clear motion, the state that the mean readings give."""
+        end, readings = self._trial.belief, self._calm_readings()
+        twist = (np.abs(boxminus(end.state, state)) - np.sqrt(np.abs(end.covariance.diagonal()))) / self._span_s
+        if not readings or twist[POSITION].max() > RESTING_M_S or twist[ROTATION].max() > RESTING_RAD_S:
             return None
-        force = forces.mean(axis=0)
+        rate, force = readings
         upward = force * (GRAVITY_M_S2 / np.linalg.norm(force))
-        biases = {"gyro_bias": rates.mean(axis=0), "accel_bias": force - upward}
-        return state._replace(velocity=np.zeros(3), gravity=state.R_odom_imu @ -upward, **biases)
+        return state._replace(
+            velocity=np.zeros(3), gravity=state.R_odom_imu @ -upward, gyro_bias=rate, accel_bias=force - upward
+        )
 
 
 def _imu_begins_within(prepared: Prepared) -> bool:

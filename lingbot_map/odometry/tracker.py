@@ -3,13 +3,14 @@
 from math import hypot
 from typing import TYPE_CHECKING, NamedTuple
 
+from lingbot_map.arrays import Floats
 from lingbot_map.odometry.extrinsic import ExtrinsicGate
 from lingbot_map.odometry.local_map import LocalMap
 from lingbot_map.odometry.locking import Lock
 from lingbot_map.odometry.moving_sweep import MovingSweep, Placement
 from lingbot_map.odometry.prediction import Inputs, propagate
 from lingbot_map.odometry.state import POSITION, ROTATION, Belief
-from lingbot_map.odometry.trust import Trust
+from lingbot_map.odometry.trust import Trust, distrusted
 from lingbot_map.odometry.update import Fit, register
 from lingbot_map.odometry.wheel_aid import WheelAid
 from lingbot_map.records.tracking import Health, Prepared
@@ -27,7 +28,8 @@ class Tracked(NamedTuple):
     placement: Placement
     fit: Fit
     health: Health
-    shots: tuple[Shot, ...] = ()
+    shots: tuple[Shot, ...]
+    drift_m2: Floats  # what to add to the covariance of the belief's position
 
 
 class Tracker:
@@ -38,11 +40,12 @@ class Tracker:
             local_map.clear()
         self._trust, self._extrinsic, self._lock = Trust(), ExtrinsicGate(), Lock(belief)
         self._wheels, self._noise_scale = WheelAid(), 1.0
+        self.overruled = 0  # sweeps that fitted only against the IMU's word
         self.fusion: Fusion | None = None  # of a camera, from its first view on
 
-    def predict(self, prepared: Prepared) -> tuple[Belief, MovingSweep]:
+    def predict(self, prepared: Prepared, inputs: Inputs | None = None) -> tuple[Belief, MovingSweep]:
         stamp_ns = prepared.capture.sweep.stamp_ns
-        inputs = self._trust.inputs(prepared.capture.imu, self.belief, stamp_ns)
+        inputs = inputs or self._trust.inputs(prepared.capture.imu, self.belief, stamp_ns)
         predicted = propagate(
             self._extrinsic.apply(self.belief, inputs.inertial and not inputs.saturated), inputs, stamp_ns
         )
@@ -57,6 +60,12 @@ class Tracker:
         if coasting and not tracking:
             fit = register(self._lock.guess(predicted), sweep, self.maps, self._noise_scale)
             tracking = self._lock.accepts_guess(fit)
+        elif not tracking and sweep.inputs.inertial:  # the fault may be the IMU's
+            loose, loose_sweep = self.predict(prepared, distrusted(sweep.inputs))
+            loose_fit = register(loose, loose_sweep, self.maps, self._noise_scale)
+            if self._lock.accepts_against_imu(loose_fit):
+                predicted, sweep, fit, tracking = loose, loose_sweep, loose_fit, True
+                self.overruled += 1
         if tracking and fit.tally.cost <= fit.first_cost + 0.01 * fit.tally.matches:
             if fit.tally.inliers and not coasting:
                 self._learn(fit, sweep)
@@ -67,11 +76,13 @@ class Tracker:
         health, shots = _health_of(fit, tracking, sweep.inputs), tuple[Shot, ...]()
         if prepared.views or self.fusion:
             self.belief, health, shots = self._fusion().update(self.belief, sweep, self.maps[0], health)
+        elif tracking:  # a camera's past poses hang on the covariance as it is
+            self.belief = self._wheels.tethered(self.belief)
         placement = sweep.place(self.belief.state)
         if tracking:
             self._insert(placement)
             self._lock.hold(self.belief, fit)
-        return Tracked(self.belief, sweep, placement, fit, health, shots)
+        return Tracked(self.belief, sweep, placement, fit, health, shots, self._wheels.drift_m2)
 
     def _fusion(self) -> "Fusion":
         from lingbot_map.odometry.visual.fusion import Fusion

@@ -78,6 +78,11 @@ class Trust:
             self._corrected[inputs.inertial] = self._corrected[inputs.inertial].towards(capped)
 
 
+def distrusted(inputs: Inputs) -> Inputs:
+    """The same readings, for what they are worth if the IMU has frozen or glitched."""
+    return inputs._replace(rate_variances=np.full(3, UNMEASURED.rate), force_variance=UNMEASURED.force)
+
+
 @lean_kernel
 def _covers(stamps_ns: Ints, start_ns: int, end_ns: int) -> bool:
     longest_ns = 0
