@@ -179,7 +179,7 @@ def test_a_robot_that_is_carried_to_a_place_that_looks_alike_is_warned_of(tmp_pa
     assert tracked(corridor(3.0))[1].warnings() == []
     assert "as if the robot was carried" in tracked(spliced(corridor(3.0), corridor(-1.5), 1.5))[1].warnings()[0]
     report = json.loads((mapped(spliced(corridor(3.0), corridor(), 2.0), tmp_path) / "report.json").read_text())
-    assert report["verdict"].startswith("Usable") and "came or went" in report["warnings"][0]
+    assert report["verdict"].startswith("Usable") and any("came or went" in each for each in report["warnings"])
 
 
 def test_the_wheels_scale_is_learnt_for_the_corridor_before_and_after(tmp_path):

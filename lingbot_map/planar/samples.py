@@ -60,7 +60,8 @@ def _grain(points: Floats32) -> float:
         excess = 0
         for i in range(1, len(points) - 1, len(points) // 200 + 1):
             off_m = abs(_range_m(points, i) - (_range_m(points, i - 1) + _range_m(points, i + 1)) / 2)
-            excess += 1 if off_m > grain * USUAL_NOISE_M else -1
+            if _squared_gap(points, i - 1, i + 1) < PATCH_M**2:  # else it is clutter, not noise
+                excess += 1 if off_m > grain * USUAL_NOISE_M else -1
         if excess <= 0:
             break
         grain *= 1.2
