@@ -20,13 +20,19 @@ def command() -> None:
 
 def node() -> None:
     """`lingbot-node`"""
+    from lingbot_map.nodes.processes import ignore_stop_signals, on_stop_signal
+
     gc.disable()  # until the nodes are ready, which they then are sooner
+    on_stop_signal(lambda: os._exit(0))  # until the nodes are made
     with _program():
         try:
             from lingbot_map.nodes.main import main
         except ModuleNotFoundError as error:
             raise InputError(f"The nodes need ROS 2 ({error}). Source its setup.bash first.") from error
-        main(sys.argv)
+        try:
+            main(sys.argv)
+        finally:
+            ignore_stop_signals()
 
 
 @contextmanager

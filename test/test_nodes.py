@@ -124,17 +124,18 @@ def test_patches_bring_a_map_of_the_same_size_up_to_date(robot):
     ("stage", "parameter", "complaint"),
     [
         ("occupancy", "occupancy.resolution:=0.1", "Did you mean occupancy.resolution_m?"),
-        ("occupancy", "occupancy.resolution_m:=7", "from 0.01 to 1"),
+        ("--apart adapter occupancy", "occupancy.resolution_m:=7", "from 0.01 to 1"),
         ("adapter", "adapter.imu_topic:=my imu", "no topic name"),
         ("export", f"output:={__file__}/out", "Cannot write"),
         ("grid", "output:=out", "no list of stages"),
     ],
 )
 def test_a_bad_parameter_is_refused_at_the_start(stage, parameter, complaint):
-    command = [*NODE, stage, "--ros-args", "-p", parameter]
+    command = [*NODE, *stage.split(), "--ros-args", "-p", parameter]
     result = subprocess.run(command, capture_output=True, text=True, timeout=GIVE_UP_S, check=False)
     assert result.returncode == 1
     assert complaint in result.stderr.splitlines()[-1]
+    assert result.stderr.count(complaint) == 1
     assert "Traceback" not in result.stderr
 
 

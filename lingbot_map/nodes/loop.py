@@ -54,6 +54,7 @@ class LoopNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.context.on_shutdown(self.destroy_node)
         self.readers: list[Reader] = []
         self.ticks: list[Tick] = []
         self._clock_readers = [Reader(each, wakes=False) for each in self.subscriptions]  # with use_sim_time

@@ -3,11 +3,10 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
-from multiprocessing import get_context
 from time import monotonic
 
 import rclpy
@@ -18,7 +17,7 @@ from lingbot_map.errors import InputError
 from lingbot_map.nodes import APART, NODES, READY, stages_from
 from lingbot_map.nodes.channels import Wiring
 from lingbot_map.nodes.loop import Loop
-from lingbot_map.nodes.processes import fork_for_each, is_orphan, on_stop_signal
+from lingbot_map.nodes.processes import FORKING, collect_stops, on_stop_signal, run_apart, stop_with_launcher
 from lingbot_map.nodes.stage_node import StageNode
 from lingbot_map.nodes.warming import load_kernels
 
@@ -28,24 +27,46 @@ PATIENCE_S, MORE_PATIENCE_S = 2.0, 0.5  # at a stop, for the stages before to fi
 
 def main(argv: list[str]) -> None:
     """Run the nodes of the stages that the arguments name: in this process, or with `--apart` each in its own."""
-    on_stop_signal(lambda: os._exit(0))  # nothing can be lost yet, and compiling is slow to interrupt
     with _asking_ros():
         words = remove_ros_args(argv)[1:]
-    stages, barrier = stages_from(" ".join(word for word in words if word != APART)), None
+    stages = stages_from(" ".join(word for word in words if word != APART))
     classes = {stage: _node_class(stage) for stage in stages}
     if APART in words:  # before DDS starts its threads
-        barrier = get_context("fork").Barrier(len(stages))
-        stages = [fork_for_each(stages)]
+        all_ready = FORKING.Barrier(len(stages))
+        run_apart(stages, lambda stage: _run({stage: classes[stage]}, argv, lambda: all_ready.wait() == 0))
+    else:
+        _run(classes, argv, lambda: True)
+
+
+def _run(classes: dict[str, type[StageNode]], argv: list[str], await_others: Callable[[], bool]) -> None:
+    """`await_others` returns true in the one process that is to say that all are ready."""
+    stop_with_launcher()
+    stops_s = collect_stops()  # a node that is half made cannot be taken down
     with _asking_ros():
         rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
     try:
-        wiring = Wiring(stages)
-        nodes = [classes[stage](wiring) for stage in reversed(stages)][::-1]
+        wiring = Wiring(list(classes))
+        nodes = [each(wiring) for each in reversed(classes.values())][::-1]
+        on_stop_signal(_give_up)
+        if stops_s:
+            _give_up()
         for node in nodes:
             load_kernels(node.warm_up, partial(node.get_logger().info, COMPILING))
-        _serve(nodes, announces=barrier is None or barrier.wait() == 0)
+        _serve(nodes, announces=await_others())
     finally:
-        rclpy.try_shutdown()
+        _leave_ros()
+
+
+def _give_up() -> None:
+    """Nothing can be lost yet, and compiling is slow to interrupt."""
+    _leave_ros()
+    os._exit(0)
+
+
+def _leave_ros() -> None:
+    """Otherwise DDS's shared memory stays taken until the next boot."""
+    collect_stops()
+    rclpy.try_shutdown()
 
 
 @contextmanager
@@ -66,8 +87,7 @@ def _serve(nodes: list[StageNode], announces: bool) -> None:
     gc.freeze()  # a collection that walked through all that was imported would stall a sweep
     gc.enable()
     sys.setswitchinterval(0.0005)  # so would a save, if its thread kept the interpreter for long
-    stops_s: list[float] = []
-    on_stop_signal(lambda: stops_s.append(monotonic()))
+    stops_s = collect_stops()
     loop = Loop(nodes)
     with ExitStack() as unfinished:  # even if one node fails, the later ones finish and save
         for node in reversed(nodes):
@@ -77,8 +97,8 @@ def _serve(nodes: list[StageNode], announces: bool) -> None:
             print(READY, flush=True)
         while not stops_s:
             loop.turn()
-            if is_orphan():
-                stops_s.append(monotonic())
+        for node in nodes:
+            node.is_stopping = True
         for node in nodes:
             last_s = stops_s[0] + PATIENCE_S + MORE_PATIENCE_S * NODES.index(node.stage_name)
             while node.awaits_input() and monotonic() < last_s:

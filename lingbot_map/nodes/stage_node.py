@@ -35,6 +35,7 @@ class StageNode(LoopNode):
         self._past_runs: set[int] = set()
         self._run = self._sent = self._missed = 0
         self._fault = ""
+        self.is_stopping = False
         self._started_s = monotonic()
         self.every(1.0, self._report)
 
@@ -143,7 +144,7 @@ class StageNode(LoopNode):
         self.diagnostics.report([*self._sender_problems(), *self.problems()], totals, figures)
 
     def _sender_problems(self) -> Iterator[Problem]:
-        if self._inlet is None or self.source is None:
+        if self._inlet is None or self.source is None or self.is_stopping:
             return
         sender, senders = self.source.sender, self._inlet.senders()
         if senders > 1:
