@@ -12,8 +12,8 @@ from tracking import route, wave
 
 from lingbot_map.calibration.comparison import Track
 from lingbot_map.calibration.fit import Evidence, best_fit
-from lingbot_map.calibration.flaws import MIRRORS, mirroring
-from lingbot_map.calibration.judgement import with_right_mount
+from lingbot_map.calibration.flaws import MIRRORS, mirroring, misfit
+from lingbot_map.calibration.judgement import with_clock, with_right_mount
 from lingbot_map.cli.diagnosing import print_calibration, print_check
 from lingbot_map.diagnosis.stillness import start_finding
 from lingbot_map.errors import InputError
@@ -23,6 +23,7 @@ from lingbot_map.pipeline import Pipeline, Recording
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import ImuSamples, Rig
 from lingbot_map.sensors.adapter import Adapter
+from lingbot_map.sensors.imu import ImuBuffer
 from lingbot_map.sensors.messages import CLOUD, IMU
 from lingbot_map.settings import Settings
 from lingbot_map.simulation.devices import LAST_PACKET_NS, Imu, Vlp16
@@ -118,12 +119,13 @@ def test_a_gap_in_the_imu_is_not_held_against_it():
 
 
 @pytest.mark.parametrize(("missed_share", "is_corrected"), [(0.1, True), (0.5, False)])
-def test_a_fit_that_misses_much_of_the_motion_corrects_no_small_angle(missed_share, is_corrected):
+def test_a_fit_that_misses_much_of_the_motion_corrects_nothing_small(missed_share, is_corrected):
     fit, track, imu = evidence_of(ROCKING)
     sure = {"covariance": np.eye(7) * 1e-8, "misses": fit.motion * missed_share}
     evidence = Evidence(replace(fit, T_imu_lidar=pose(f.turn("z", 3)), **sure), track, imu)
     correction = with_right_mount(Correction(), evidence, Rig("base_link", np.eye(4), np.eye(4)), None)
-    assert bool(correction.notes) == is_corrected
+    correction = with_clock(correction, replace(evidence.fit, offset_ns=6_000_000), 0, 0)
+    assert len(correction.notes) == 2 * is_corrected
 
 
 @pytest.mark.parametrize("is_flipped", [False, True])
@@ -131,6 +133,27 @@ def test_the_floor_shows_a_lidar_that_is_upside_down_before_any_turn(stream, tmp
     report, _, _ = mapped(f.turned_clouds(f.turn("x", 180 * is_flipped))(stream[:100]), tmp_path)
     assert ("seems to be upside down" in " ".join(report["warnings"])) == is_flipped
     assert report["verdict"].startswith("Good") != is_flipped
+
+
+@pytest.mark.parametrize(("wobble_rad", "is_blamed"), [(0.02, False), (0.2, True)])
+def test_a_still_gyro_is_blamed_for_turns_but_not_for_the_lidars_wobble(wobble_rad, is_blamed):
+    _, track, imu = evidence_of(route())
+    track = track._replace(T_odom_lidar=route(roll=wave(wobble_rad, 0.7))(track.stamps_ns * 1e-9))
+    fit = best_fit(track, imu, [0], np.zeros(3))
+    assert (fit.is_unfit, misfit(fit) is not None) == (True, is_blamed)
+
+
+@pytest.mark.parametrize(("rates", "skipped"), [((0.01, 0.02, 0.3), True), ((0.0, 0.0, 0.3), False)])
+def test_a_reading_that_stands_still_is_skipped_unless_it_may_be_a_simulators(stream, rates, skipped):
+    imus = [each.message for each in stream if each.msgtype == IMU][:60]
+    stuck = {
+        "angular_velocity": type(imus[0].angular_velocity)(*rates),
+        "linear_acceleration": imus[0].linear_acceleration,
+    }
+    buffer = ImuBuffer()
+    for k, imu in enumerate(imus):
+        buffer.add(replace(imu, **stuck) if 10 <= k < 50 else imu)
+    assert buffer.frozen == 27 * skipped
 
 
 def test_a_course_without_turns_shows_none():

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lingbot_map.calibration.fit import Evidence, Fit, best_fit
+from lingbot_map.calibration.watch import TURNING_RAD_S
 
 CLEARLY_BETTER, FAR_BETTER = 1.0, 3.0  # in a fit's cost, by a reliable track and by any other
 MIRRORS = {  # by the signs of the gyro and the accelerometer; any other mirroring is one of these, turned
@@ -26,6 +27,8 @@ def mirroring(evidence: Evidence, leads_ns: list[int], is_reliable: bool) -> str
 
 def misfit(fit: Fit) -> str | None:
     gyro_is_unfit, accelerometer_is_unfit = fit.unfit_sensors
+    if gyro_is_unfit and fit.motion[0] < TURNING_RAD_S and fit.misses[0] < 2 * fit.motion[0]:
+        return None  # the gyro may be right to feel nothing: between near walls, the LiDAR alone wobbles
     if gyro_is_unfit:
         return "no mount, unit or clock offset makes its gyro agree with the LiDAR. Check its scale and its driver"
     if accelerometer_is_unfit:

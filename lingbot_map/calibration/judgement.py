@@ -13,7 +13,7 @@ from lingbot_map.records.sensing import Rig
 from lingbot_map.sensors.mounts import USUAL_BASE_FRAME
 
 LEAST_RAD, LEAST_M, LEAST_S = np.radians(2.0), 0.4, 0.004  # odometry copes with less, and a fit may be off by half
-SKEW_RAD = np.radians(10.0)  # times the share of the motion that a fit misses: an error that no length of drive removes
+SKEW_RAD, SKEW_S = np.radians(10.0), 0.015  # times the share of the motion that a fit misses: errors that stay
 USABLE_RAD = np.radians(5.0)
 SUBJECT = 20  # characters of a note
 OVERTURNED_RAD = np.radians(120.0)
@@ -22,7 +22,8 @@ OVERTURNED = f"it has {USUAL_BASE_FRAME} overturned. Check its transform, and th
 
 def with_clock(correction: Correction, fit: Fit, guessed_ns: int, step_ns: int) -> Correction:
     """A cloud whose times are guessed, over `guessed_ns`, may have its stamp at the other end of its sweep."""
-    offset_ns, least_ns = fit.offset_ns, max(LEAST_S, fit.clear_sigmas * fit.offset_sigma_s) * 1e9
+    least_ns = max(LEAST_S, SKEW_S * fit.missed_share, fit.clear_sigmas * fit.offset_sigma_s) * 1e9
+    offset_ns = fit.offset_ns
     change_ns = offset_ns - correction.imu_offset_ns
     if guessed_ns and max(least_ns, guessed_ns / 2) < abs(change_ns) < 2 * guessed_ns:
         move_ns = guessed_ns if change_ns < 0 else -guessed_ns

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lingbot_map.calibration import flaws, judgement
-from lingbot_map.calibration.fit import Evidence, best_fit
+from lingbot_map.calibration.fit import Evidence, Fit, best_fit
 from lingbot_map.calibration.witness import Witness
 from lingbot_map.records.calibration import Correction
 from lingbot_map.records.sensing import NO_IMU, Capture
@@ -18,6 +18,7 @@ LOOK_EVERY, PATIENCE = 25, 300  # sweeps in motion
 SURE_RAD, SURE_S = np.radians(1.0), 0.003
 TURNS, AS_SHARP = 20, 0.97  # sweeps in turns, and the ratio of their residuals, that tell a snapshot from a sweep
 RELIABLE_SHARE = 0.95  # of its sweeps that a witness must have tracked, to be believed against the IMU
+MOST_MISSED = 0.8  # of the motion that any other witness has seen
 LOG_MARGIN_NS = 8_000_000_000
 
 
@@ -90,6 +91,10 @@ class Trial:
         mirroring = flaws.mirroring(evidence, self._adapter.possible_leads_ns(), is_reliable)
         return mirroring or (flaws.misfit(evidence.fit) if is_reliable else None)
 
+    def is_explained_by(self, fit: Fit) -> bool:
+        """A witness that slides has motion of its own, which some wrong mount or clock always fits a little."""
+        return not fit.is_unfit and (fit.missed_share < MOST_MISSED or self._is_reliable())
+
     def correction(self, evidence: Evidence | None) -> Correction:
         """The adapter's, with what this trial adds to it. The very same if that is nothing."""
         adapter, correction = self._adapter, self._adapter.correction
@@ -97,7 +102,7 @@ class Trial:
             correction = judgement.with_snapshots(correction)
         if evidence and (flaw := self.flaw(evidence)):
             return judgement.without_imu(correction, flaw)
-        if evidence and evidence.fit.shows_turns and not evidence.fit.is_unfit:
+        if evidence and evidence.fit.shows_turns and self.is_explained_by(evidence.fit):
             correction = self._mended(correction, evidence)
             if evidence.fit.rotation_sigma_rad < judgement.USABLE_RAD:
                 return correction

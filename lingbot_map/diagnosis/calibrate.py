@@ -92,7 +92,7 @@ def _usable(survey: Survey) -> Evidence:
         raise InputError(f"The IMU and the LiDAR have under three seconds of motion in common. {BETTER_DRIVE}")
     if flaw := survey.trial.flaw(survey.best):
         raise InputError(f"The IMU cannot be calibrated, because {flaw}.")
-    if survey.best.fit.is_unfit or not survey.best.fit.shows_turns:
+    if not survey.trial.is_explained_by(survey.best.fit) or not survey.best.fit.shows_turns:
         raise InputError(f"Nothing is observable: the robot's turns are lost in the sensors' noise. {BETTER_DRIVE}")
     return survey.best
 

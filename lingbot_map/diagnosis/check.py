@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lingbot_map.arrays import Floats
+from lingbot_map.calibration.judgement import SKEW_S
 from lingbot_map.calibration.witness import MOST_SWEEPS
 from lingbot_map.diagnosis import stillness
 from lingbot_map.diagnosis.finding import Finding
@@ -107,12 +108,13 @@ def _imu_findings(survey: Survey, correction: Correction, has_imu: bool) -> list
         return findings
     if fit is None or not fit.shows_turns:
         return [*findings, Finding("IMU", "Its mount, clock and gyro are not tested: that takes a few curves.")]
-    if fit.is_unfit:
+    if not survey.trial.is_explained_by(fit):
         return [*findings, Finding("IMU", "It is not tested: the LiDAR alone is too unsure of the motion here.")]
     if not findings:
         findings.append(Finding("IMU", "It gives m/s² and rad/s, and no clear fault shows in its mount or its clock."))
     offset_s = round((fit.offset_ns + correction.sweep_offset_ns) * 1e-9, 3) + 0.0
-    text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {max(fit.offset_sigma_s, ROUGH_S):.3f} s."
+    doubt_s = max(fit.offset_sigma_s, ROUGH_S, SKEW_S * fit.missed_share)
+    text = f"The IMU's stamps need {offset_s:+.3f} s, give or take {doubt_s:.3f} s."
     if correction.imu_offset_ns != adapter.correction.imu_offset_ns and not has_other_clock:
         text += " Mapping adds that only once it disturbs the tracking, so set it to be sure."
     return [*findings, Finding("clock", text)]

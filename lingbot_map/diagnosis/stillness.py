@@ -18,6 +18,7 @@ from lingbot_map.sensors.adapter import Adapter
 RESTING_SWEEPS = 10  # laid over each other
 STILL_M, STILL_RAD = 0.02, 0.01
 CREEP_M_S, CREEP_RAD_S = 0.05, 0.035  # in a narrow corridor, the LiDAR alone feigns as much
+STEADY = 0.7  # of its steps, the least share that a true motion adds up to
 PATCH_M, NEAR_M, FEWEST_RETURNS = 0.5, 10.0, 30
 THICK_M = 0.04
 TURNING_RAD_S, FEWEST_TURNS = 0.2, 5
@@ -32,7 +33,8 @@ def start_finding(estimates: Sequence[Estimate]) -> Finding:
     speed_m_s, rate_rad_s = pace(first_second[0], first_second[-1])
     if is_at_rest(first_second):
         return Finding("start", "The robot starts at rest.")
-    if speed_m_s < CREEP_M_S and rate_rad_s < CREEP_RAD_S:
+    wobble_m_s, wobble_rad_s = np.mean(list(map(pace, first_second, first_second[1:])), axis=0) * STEADY
+    if speed_m_s < max(CREEP_M_S, wobble_m_s) and rate_rad_s < max(CREEP_RAD_S, wobble_rad_s):
         return Finding("start", "The robot starts at rest, or only creeps.")
     return Finding("start", f"The robot starts in motion, at {speed_m_s:.2f} m/s and {np.degrees(rate_rad_s):.0f}°/s.")
 

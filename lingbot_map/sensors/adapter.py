@@ -88,7 +88,7 @@ class Adapter:
 
     def take_over(self, imu: ImuBuffer) -> None:
         """From the adapter of the map before, which has had the samples that the next sweeps need."""
-        self.imu, imu.broken, imu.too_fast, imu.order.refused = imu, 0, 0, 0
+        self.imu, imu.broken, imu.too_fast, imu.frozen, imu.order.refused = imu, 0, 0, 0, 0
         self.correct(self.correction)
 
     def correct(self, correction: Correction) -> None:

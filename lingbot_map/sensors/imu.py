@@ -17,6 +17,7 @@ MOST_SAMPLES = 40_000  # kept while no sweep asks for them
 MOST_HZ = 20_000
 SETTLING = 100  # samples, after which the unit stays
 MOST_REFUSED = 100  # in a row: then the clock has been set back for good
+STALE_NS, NO_RATE = 120_000_000, 1e-6  # a reading that has stood for so long; a rate that is rounding
 ABSENT = -1.0  # as the first element of a covariance: the IMU does not measure this
 MOST_RAD_S, MOST_M_S2 = 100.0, 2000.0  # beyond any IMU's range: such a reading is a damaged number
 MOST_DEG_S = 5000.0
@@ -34,7 +35,8 @@ class ImuBuffer:
         self.frame: str | None = None  # None until a usable message has come
         self.R_given_imu = np.eye(3)  # turns the readings into the axes in which they are given out
         self.offset_ns, self.gyro_unit = 0, 1.0
-        self.broken = self.too_fast = 0
+        self.broken = self.too_fast = self.frozen = 0
+        self._changed_ns: int | None = None  # the stamp of the last reading that was not like the one before
         self.order: RisingStamps[tuple[int, Reading]] = RisingStamps()
         self._stamps_ns: list[int] = []
         self._readings: list[Reading] = []
@@ -60,8 +62,11 @@ class ImuBuffer:
             self.frame = frame_name(imu.header.frame_id)
         sample = stamp_ns_of(imu), (*motion, _variance(gyro_covariance), _variance(accel_covariance))
         for stamp_ns, reading in self.order.add(sample[0], sample):
-            self._stamps_ns.append(stamp_ns)
-            self._readings.append(reading)
+            if self._is_frozen(stamp_ns, reading):
+                self.frozen += 1
+            else:
+                self._stamps_ns.append(stamp_ns)
+                self._readings.append(reading)
         if len(self._stamps_ns) > MOST_HZ // 10 and self._stamps_ns[-1] - self._stamps_ns[-MOST_HZ // 10] < 10**8:
             raise InputError(f"The IMU's stamps come at over {MOST_HZ:,} Hz. Mend them, or set its driver to 200 Hz.")
         if self.order.refused_in_a_row >= MOST_REFUSED:
@@ -95,6 +100,7 @@ class ImuBuffer:
                 self.broken + self.too_fast,
                 "IMU messages skipped because a reading was missing or beyond any IMU's range",
             ),
+            (self.frozen, "IMU messages skipped because the driver kept repeating one reading"),
             (self.order.refused, "IMU messages skipped because their stamps repeated or were out of order"),
         ]
 
@@ -107,6 +113,14 @@ class ImuBuffer:
             f"The IMU is left out, because its acceleration averages {self.mean_force:.1f} and not 9.8. "
             "Have its driver give m/s², with gravity left in."
         ]
+
+    def _is_frozen(self, stamp_ns: int, reading: Reading) -> bool:
+        """A simulator's readings may stay the same too, but then the robot turns about one axis at the most."""
+        if not self._readings or reading != self._readings[-1]:
+            self._changed_ns = stamp_ns if self._readings else None
+            return False
+        is_stale = self._changed_ns is not None and stamp_ns - self._changed_ns > STALE_NS
+        return is_stale and sum(abs(rate) > NO_RATE for rate in reading[:3]) > 1
 
     def _weigh(self, force: float) -> None:
         self._forces += 1
