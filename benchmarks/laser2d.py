@@ -1,11 +1,10 @@
 """The 2D laser's accuracy and speed, by the real command.
 
-Usage: python benchmarks/laser2d.py OUT [BAG...]
-
 A bag's folder may hold relations.txt, with rows of t1 t2 x y z roll pitch yaw (Kümmerle et al. 2009). With no bag,
 23,000 scans of the demo's floor are simulated into OUT/bag, and the map's walls are measured.
 """
 
+import argparse
 import json
 import resource
 import subprocess
@@ -70,7 +69,10 @@ def _cut(cells, wall_first_last_m, across):
 
 
 if __name__ == "__main__":
-    out, *bags = map(Path, sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("bags", nargs="*", type=Path)
+    out, bags = vars(parser.parse_args()).values()
     for bag in bags:
         stamps_s, poses = build(bag, out / bag.name)
         if (bag / "relations.txt").is_file():

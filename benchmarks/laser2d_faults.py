@@ -1,8 +1,6 @@
-"""The 2D laser on simulated drives that are spoilt as real ones are.
+"""The 2D laser on simulated drives that are spoilt as real ones are."""
 
-Usage: python benchmarks/laser2d_faults.py [CASE...]
-"""
-
+import argparse
 import json
 import sys
 from dataclasses import replace
@@ -132,8 +130,11 @@ def outcome(drive, spoil):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""], help="in the names of the cases to try")
+    words = parser.parse_args().words
     print("| Case | Mean error, cm | Worst, cm | Loops | Verdict |\n|---|---|---|---|---|")
-    for case in [case for case in CASES if any(word in case for word in sys.argv[1:] or [""])]:
+    for case in [case for case in CASES if any(word in case for word in words)]:
         try:
             print(f"| {case} | {outcome(*CASES[case])} |", flush=True)
         except InputError as fault:

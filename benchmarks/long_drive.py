@@ -9,7 +9,7 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in the commands
 
-import sys
+import argparse
 from itertools import cycle, islice
 from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
@@ -64,17 +64,20 @@ def peak_mb():
     return getrusage(RUSAGE_SELF).ru_maxrss // 1024
 
 
-def main(km="10", folder="build/long_drive"):
+def main(km, folder):
     header("Kilometre", "CPU ms a sweep", "Peak MB")
     pipeline = Pipeline(Settings())
-    pipeline.run(Recording((each.msgtype, each.message) for each in messages(int(km))))
+    pipeline.run(Recording((each.msgtype, each.message) for each in messages(km)))
     start_s = process_time()
-    pipeline.save(Path(folder))
-    report = report_of(Path(folder))
+    pipeline.save(folder)
+    report = report_of(folder)
     header("Path, m", "Loops", "Graph, ms a sweep", "Saving, s", "Peak MB")
     graph_ms = report["cpu_ms_per_sweep"]["graph"]
     row(round(report["path_length_m"]), report["loop_closures"], graph_ms, process_time() - start_s, peak_mb())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("km", nargs="?", type=int, default=10)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path("build/long_drive"))
+    main(**vars(parser.parse_args()))

@@ -18,6 +18,7 @@ import numpy as np
 from runs import ROOT, bag_of, build, header, parser_of, report_of, row, run, run_parts, score
 from scipy.spatial import KDTree
 
+from lingbot_map.formats.cloud_reader import read_cloud
 from lingbot_map.formats.nav2_map import read_nav2_map
 from lingbot_map.records.mapping import FREE, OCCUPIED, UNKNOWN
 
@@ -77,8 +78,8 @@ def speed(options):
 
 
 def points_in(path):
-    last_line = b"DATA binary\n" if path.suffix == ".pcd" else b"end_header\n"
-    return np.frombuffer(path.read_bytes().partition(last_line)[2], "<f4").reshape(-1, 4)
+    rows = read_cloud(path).rows
+    return np.column_stack([rows[name] for name in ("x", "y", "z", "intensity")])
 
 
 def clouds(options):

@@ -1,5 +1,6 @@
 """A simulated bare tunnel of 300 m, driven from rest at 3 m/s, with wheels whose scale is right or wrong."""
 
+import argparse
 import heapq
 
 import numpy as np
@@ -35,6 +36,7 @@ class Ending(Pipeline):
 
 
 def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
     header("Seed", "Wheels' scale", "Length, m", "Greatest error, m", "Of the length, %")
     for seed in range(2):
         drive = Drive(103.0, room(-1000, -2, 1000, 2), route, seed=seed)
