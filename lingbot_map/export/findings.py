@@ -19,8 +19,8 @@ ASTRAY_M = 1.0  # between a prediction and the lock that follows it
 BESIDE, LEAST_BY_FLOOR = 2, 0.05  # cells from an obstacle, and the share of obstacles that have free floor there
 NO_FLOOR = "Little floor was seen: it may be dark, polished, or below the lowest ring. Tilt the LiDAR down."
 SLID = (
-    "Usable, with doubts: the scene left a direction free for most of the drive, so lengths may be far off. "
-    "Record wheel odometry or a camera."
+    "Usable, with doubts: the scene left a direction free for most of the drive. "
+    "Unless wheel odometry was recorded, lengths may be far off."
 )
 Span = tuple[int, int]  # its first and last sweep
 
