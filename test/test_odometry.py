@@ -11,7 +11,10 @@ from tracking import covered, during, route, track, wave, without_imu
 from lingbot_map.errors import InputError
 from lingbot_map.export.findings import believed, findings, lost_at, verdict
 from lingbot_map.geometry.se3 import pose, transform
+from lingbot_map.odometry.degeneracy import guarded
+from lingbot_map.odometry.equations import Equations
 from lingbot_map.odometry.local_map import LocalMap
+from lingbot_map.odometry.moving_sweep import MOTIONS
 from lingbot_map.odometry.start import TRIAL_SWEEPS, Start
 from lingbot_map.preprocess.stage import Preprocess
 from lingbot_map.records.status import DOUBT
@@ -108,6 +111,20 @@ def test_a_room_of_three_metres():
     run = track(drive)
     assert run.errors_m.max() < 0.08  # nearly all in height: the rings reach neither floor nor ceiling
     assert run.health("tracking").all()
+
+
+def test_a_robot_that_is_parked_in_a_small_room_does_not_tilt():
+    run = track(Drive(5.0, room(-1.9, -1.4, 1.9, 1.4, 2.4), route(), T_base_lidar=pose(np.eye(3), (0, 0, 0.4)), seed=1))
+    assert run.errors_m.max() < 0.005
+    assert run.tilt_deg < 0.4
+
+
+def test_walls_whose_normals_lean_by_noise_say_nothing_of_the_height():
+    rows = np.random.default_rng(0).normal(size=(500, MOTIONS))
+    rows[:, 2] = 0.02 * rows[:, 0]
+    equations, degeneracy = guarded(Equations(rows.T @ rows, rows.T @ rows[:, 0], (1.0, 1.0)), 0.0)
+    assert degeneracy == 1
+    assert_allclose([*equations.information[2], equations.gradient[2]], 0, atol=1e-9)
 
 
 def test_a_bare_corridor_is_left_to_the_imu_and_reported():

@@ -17,6 +17,7 @@ DOUBTFUL = 10.0
 BARE = 0.5  # the degeneracy of a place that hides motion
 CLIMB_M_S = 0.03  # standard deviation of the vertical speed of a robot that sees nothing but walls
 CLIMB = SHIFT_RATE.start + 2
+UPWARDS = slice(2, MOTIONS, 6)  # the shift along z, its rate and its acceleration
 
 
 def guarded(equations: Equations, climb_m_s: float) -> tuple[Equations, float]:
@@ -26,6 +27,8 @@ def guarded(equations: Equations, climb_m_s: float) -> tuple[Equations, float]:
     then taken not to climb.
     """
     information, gradient, (shift_blur, turn_blur) = equations
+    if information[2, 2] < WEAK * shift_blur:  # exactly, or what is left of it would lift the robot by and by
+        information[UPWARDS] = information[:, UPWARDS] = gradient[UPWARDS] = 0.0
     scale = np.array([sqrt(shift_blur + 1e-9)] * 3 + [sqrt(turn_blur + 1e-9)] * 3)
     strengths, directions, _ = dsyev(information[:6, :6] / scale / scale[:, None])
     if strengths[0] < WEAK:

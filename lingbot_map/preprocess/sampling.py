@@ -21,19 +21,27 @@ class Sampler:
 
     def __init__(self) -> None:
         self._voxel_m, self._share, self._turn = VOXEL_RANGE_M[1], 1.0, 0
+        self._is_new = True
 
     def sample(self, points: Floats32, times_s: Floats32) -> Samples:
+        shows_scene = len(points) > FEWEST_SAMPLES  # a covered LiDAR does not
+        if shows_scene and self._is_new:  # the first sweep founds the map, and coarse samples would round its corners
+            self._is_new = False
+            self._resize(len(voxel_samples(points, times_s, self._voxel_m).points), 1.0)
         sparse_m = SPARSE_BEYOND * self._voxel_m * len(points) ** 0.5
         samples = voxel_samples(points, times_s, self._voxel_m, self._share, self._turn, sparse_m)
-        if len(points) > FEWEST_SAMPLES:  # a covered LiDAR says nothing about the scene
+        if shows_scene:
             self._adapt(voxels=max(len(samples.points), 1) / self._share)
         return samples
 
     def _adapt(self, voxels: float) -> None:
         self._turn = (self._turn + int(self._share * 2**32)) % 2**32
         self._share = min(1.0, MOST_SAMPLES / voxels)
-        # Surfaces are two-dimensional, hence the root; half a step damps it.
-        self._voxel_m = min(max(self._voxel_m * (voxels / FEWEST_SAMPLES) ** 0.25, VOXEL_RANGE_M[0]), VOXEL_RANGE_M[1])
+        self._resize(voxels, 0.5)  # half a step damps it
+
+    def _resize(self, voxels: float, step: float) -> None:
+        wanted_m = self._voxel_m * (voxels / FEWEST_SAMPLES) ** (step / 2)  # surfaces are two-dimensional
+        self._voxel_m = min(max(wanted_m, VOXEL_RANGE_M[0]), VOXEL_RANGE_M[1])
 
 
 def voxel_samples(
