@@ -39,7 +39,7 @@ FASTEST_M_S, FASTEST_RAD_S = 10.0, 2.0  # standard deviations of a twist that no
 SLOW_M_S = 0.3  # and of a speed that is roughly known
 GYRO_BIAS_RAD_S, ACCEL_BIAS_M_S2 = 0.02, 0.1  # and of a cheap IMU's biases
 TILT_RAD, LEVEL_RAD = 0.15, 0.01  # and of the felt force from the vertical, when speeding up and when not
-MEAN_RATE_RAD_S, MEAN_FORCE_M_S2 = 0.002, 0.005  # and of the mean readings at rest
+MEAN_FORCE_M_S2 = 0.005  # and of the mean force at rest
 RESTING_M_S, RESTING_RAD_S, RESTING_M_S2 = 0.03, 0.01, 0.1
 
 
@@ -106,7 +106,6 @@ class Start:
         tracker = self._tracker(self._guess._replace(state=state, rate=np.zeros(3)), RESTING_M_S / 3, LEVEL_RAD)
         P, H = tracker.belief.covariance, tracker.predict(self.sweeps[0])[1].jacobian(state)[ACCELERATION]
         P -= P @ H.T @ np.linalg.solve(H @ P @ H.T + MEAN_FORCE_M_S2**2 * np.eye(3), H @ P)
-        P[GYRO_BIAS, GYRO_BIAS] = MEAN_RATE_RAD_S**2 * np.eye(3)
         return tracker
 
     def _with_twist(self, second: Prepared, speed_m_s: float) -> tuple[Belief, float]:
