@@ -117,10 +117,10 @@ def blind():
     return tracked(tunnel_sweeps(), lambda view: None)[1]
 
 
-def test_in_a_bare_tunnel_the_camera_cuts_the_error_fivefold_and_a_van_ahead_does_not_drag_it(blind):
+def test_in_a_bare_tunnel_the_camera_keeps_the_error_under_a_centimetre_and_a_van_ahead_does_not_drag_it(blind):
     odometry, estimates = tracked(tunnel_sweeps())
     errors_m = errors_along_m(estimates)
-    assert 5 * errors_m[:BEFORE_THE_VAN].mean() < errors_along_m(blind)[:BEFORE_THE_VAN].mean()
+    assert errors_m[:BEFORE_THE_VAN].mean() < min(0.01, errors_along_m(blind)[:BEFORE_THE_VAN].mean() / 2)
     assert errors_m.max() < 0.1
     assert np.mean([each.health.visual_residuals for each in estimates]) > 30
     assert not odometry.warnings()

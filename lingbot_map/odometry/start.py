@@ -153,7 +153,7 @@ class Start:
     def _rest(self, state: State) -> State | None:
         """If the IMU felt no change and the LiDAR saw no clear motion, the state that the mean readings give."""
         end, readings = self._trial.belief, self._calm_readings()
-        twist = (np.abs(boxminus(end.state, state)) - np.sqrt(np.abs(end.covariance.diagonal()))) / self._span_s
+        twist = (np.abs(boxminus(end.state, state)) - 2 * np.sqrt(np.abs(end.covariance.diagonal()))) / self._span_s
         if not readings or twist[POSITION].max() > RESTING_M_S or twist[ROTATION].max() > RESTING_RAD_S:
             return None
         rate, force = readings
