@@ -117,6 +117,7 @@ def test_a_robot_that_is_parked_in_a_small_room_does_not_tilt():
     run = track(Drive(5.0, room(-1.9, -1.4, 1.9, 1.4, 2.4), route(), T_base_lidar=pose(np.eye(3), (0, 0, 0.4)), seed=1))
     assert run.errors_m.max() < 0.005
     assert run.tilt_deg < 0.4
+    assert not verdict(run.log).startswith("Poor")
 
 
 def test_walls_whose_normals_lean_by_noise_say_nothing_of_the_height():

@@ -12,7 +12,8 @@ from lingbot_map.records.status import DOUBT, StageStatus
 LISTED = 3  # spans that a sentence names
 BRIEF_S = 0.3  # a shorter span is not worth a sentence
 PAUSE_S = 1.0
-POOR_SHARE, POOR_S = 0.8, 3.0  # fewer inliers for this long are no passing van
+LOOSE_SHARE, POOR_SHARE = 0.8, 0.7  # of inliers; the corners of a very small room alone can bring it between these
+POOR_S = 3.0  # fewer inliers for this long are no passing van
 MOST_MISFITS = 0.25  # as a share of the sweeps
 FEWEST_SWEEPS = 5
 ASTRAY_M = 1.0  # between a prediction and the lock that follows it
@@ -20,7 +21,7 @@ BESIDE, LEAST_BY_FLOOR = 2, 0.05  # cells from an obstacle, and the share of obs
 NO_FLOOR = "Little floor was seen: it may be dark, polished, or below the lowest ring. Tilt the LiDAR down."
 SLID = (
     "Usable, with doubts: the scene left a direction free for most of the drive. "
-    "Unless wheel odometry was recorded, lengths may be far off."
+    "Unless that was the height, or wheel odometry was recorded, lengths may be far off."
 )
 Span = tuple[int, int]  # its first and last sweep
 
@@ -33,7 +34,10 @@ def findings(log: Logbook) -> list[str]:
         (rows["imu_saturated"], "The IMU saturated, so the LiDAR gave what it missed"),
         (_may_slide(rows), "The scene left a direction free, so the pose may have slid along it"),
     ]
-    return [f"{text}: {_describe(rows, spans)}." for holds, text in subjects if (spans := _spans(rows, holds))]
+    found = [(_spans(rows, holds), text) for holds, text in subjects]
+    is_loose = rows["tracking"] & (rows["inlier_share"] > 0) & (rows["inlier_share"] < LOOSE_SHARE)
+    found.append((_spans(rows, is_loose, POOR_S), "The sweeps fitted the map loosely, so walls may be thick"))
+    return [f"{text}: {_describe(rows, spans)}." for spans, text in found if spans]
 
 
 def remarks(grid: Grid, path_xy: Floats) -> list[str]:
