@@ -14,10 +14,9 @@ from lingbot_map.geometry.quaternion import quat_xyzw
 def write_tum(path: Path, stamps_ns: Sequence[int], poses: Floats) -> None:
     """Seconds (exact to the nanosecond), x, y, z, and the quaternion with w last."""
     line = "{:.9f}" + " {:.6f}" * 3 + " {:.9f}" * 4 + "\n"
-    rows = [[*T[:3, 3].tolist(), *quat_xyzw(T)] for T in poses]
     with atomic_write(path) as file:
-        for stamp_ns, row in zip(stamps_ns, rows, strict=True):
-            file.write(line.format(Decimal(int(stamp_ns)).scaleb(-9), *row).encode())
+        for stamp_ns, T in zip(stamps_ns, poses, strict=True):
+            file.write(line.format(Decimal(int(stamp_ns)).scaleb(-9), *T[:3, 3].tolist(), *quat_xyzw(T)).encode())
 
 
 def write_kitti(path: Path, poses: Floats) -> None:
