@@ -35,16 +35,15 @@ def findings(log: Logbook) -> list[str]:
         (_may_slide(rows), "The scene left a direction free, so the pose may have slid along it"),
     ]
     found = [(_spans(rows, holds), text) for holds, text in subjects]
-    is_loose = rows["tracking"] & (rows["inlier_share"] > 0) & (rows["inlier_share"] < LOOSE_SHARE)
-    found.append((_spans(rows, is_loose, POOR_S), "The sweeps fitted the map loosely, so walls may be thick"))
+    found.append((_ill_fitting(rows, LOOSE_SHARE), "The sweeps fitted the map loosely, so walls may be thick"))
     return [f"{text}: {_describe(rows, spans)}." for spans, text in found if spans]
 
 
 def remarks(grid: Grid, path_xy: Floats) -> list[str]:
     """On a map that would puzzle its user."""
-    obstacles = np.flatnonzero(grid.cells == OCCUPIED)
     if np.ptp(path_xy, axis=0).max() < 1.0:
         return ["The robot hardly moved, so little floor was seen. Drive around."]
+    obstacles = np.flatnonzero(grid.cells == OCCUPIED)
     if len(obstacles) == 0:
         return ["The map has no obstacle. If it should, check the occupancy settings."]
     steps = np.outer((-BESIDE, BESIDE), (1, grid.cells.shape[1])).ravel()
@@ -81,10 +80,9 @@ def failure(log: Logbook, cut_short: bool = False) -> str | None:
     if log.first.base_frame == "base_link" and log.first.T_odom_base[2, 2] < 0:
         return "Poor: the IMU has base_link upside down, so the map may be mirrored. Check its mount and its signs."
     rows, lost = log.rows, lost_at(log.rows)
-    has_matches, is_poor = rows["inlier_share"] > 0, rows["inlier_share"] < POOR_SHARE  # a covered LiDAR has none
-    if poor := _spans(rows, has_matches & is_poor & rows["tracking"], POOR_S):
+    if poor := _ill_fitting(rows, POOR_SHARE):
         return f"Poor: the sweeps fitted the map badly {_describe(rows, poor)}, so it may be smeared. {cure}"
-    misfits = (has_matches & (is_poor | ~rows["tracking"]))[:lost]
+    misfits = (_has_matches(rows) & ((rows["inlier_share"] < POOR_SHARE) | ~rows["tracking"]))[:lost]
     if misfits.sum() > MOST_MISFITS * len(misfits):
         return f"Poor: {misfits.sum()} of {len(misfits)} sweeps fitted the map badly or not at all. {cure}"
     if lost is not None:
@@ -102,6 +100,16 @@ def verdict(log: Logbook, cut_short: bool = False, statuses: Sequence[StageStatu
     if log.first.is_given:
         return "Unchecked: the poses were given, so the map is as good as they are."
     return "Good: the robot was tracked from start to end."
+
+
+def _has_matches(rows: Rows) -> Bools:
+    """A covered LiDAR has none."""
+    return rows["inlier_share"] > 0
+
+
+def _ill_fitting(rows: Rows, least_share: float) -> list[Span]:
+    """Where the robot was tracked for long with a smaller share of inliers."""
+    return _spans(rows, rows["tracking"] & _has_matches(rows) & (rows["inlier_share"] < least_share), POOR_S)
 
 
 def _may_slide(rows: Rows) -> Bools:

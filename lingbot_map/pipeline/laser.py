@@ -35,9 +35,9 @@ def _adapt(attempt: Attempt) -> Iterator[LaserCapture]:
 
 
 def _match(attempt: Attempt, captures: Iterator[LaserCapture]) -> Iterator[Registered]:
-    is_again = isinstance(attempt.lesson, Rescale)
-    stage = LaserOdometry(attempt.lesson.factors if isinstance(attempt.lesson, Rescale) else NOMINAL)
-    meter, may_restart = attempt.meter("odometry", stage.warnings), attempt.may_restart and not is_again
+    rescale = attempt.lesson if isinstance(attempt.lesson, Rescale) else None
+    stage = LaserOdometry(rescale.factors if rescale else NOMINAL)
+    meter, may_restart = attempt.meter("odometry", stage.warnings), attempt.may_restart and not rescale
     for capture in captures:
         yield meter.sweep(stage.add, capture)
         if may_restart and stage.wheel_scale.is_settled and stage.wheel_scale.came_late:
